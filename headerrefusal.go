@@ -21,34 +21,54 @@ func mayRefuse(status int) bool {
 
 // parseRefusal reads an error response for the Report fields of the same names.
 func parseRefusal(status int, header http.Header, body []byte, quotas []Quota, clock *headerClock) (refused, final bool, retryAfter time.Duration) {
-	wait, final := parseRetryHeaders(header, clock)
+	told := parseAdvice(header, clock)
+	final = told.retry == retryForbidden
 	if !mayRefuse(status) {
 		return false, final, 0
 	}
 	text := bodyText(header, body)
 	ranOut := slices.ContainsFunc(quotas, func(q Quota) bool { return q.spent() && !q.zeroLimit() })
-	if status == http.StatusForbidden && wait == Unknown && !ranOut && !containsPhrase(text, phrasesOfLimit) {
+	if status == http.StatusForbidden && told.wait == Unknown && !ranOut && !containsPhrase(text, phrasesOfLimit) {
 		return false, final, 0
 	}
-	return true, final || containsPhrase(text, phrasesOfFinal), max(wait, 0)
-}
-
-// askedWait returns the wait that resp asks for, whatever its status, or Unknown.
-// Unlike a [Report], it tells a wait of 0 from none.
-func askedWait(resp *http.Response) time.Duration {
-	if resp == nil {
-		return Unknown
+	if told.retry == retryUnstated {
+		final = containsPhrase(text, phrasesOfFinal)
 	}
-	wait, _ := parseRetryHeaders(resp.Header, &headerClock{local: time.Now(), date: resp.Header.Get("Date")})
-	return wait
+	return true, final, max(told.wait, 0)
 }
 
-// parseRetryHeaders returns the stated wait or Unknown, and whether the server
-// asks for no retry. A wait in milliseconds is finer, so it wins unless it is 0.
-// A vendor's own spelling may be about a limit that is not enforced yet, as
-// Beta-Retry-After is, so it yields to the standard one.
-func parseRetryHeaders(header http.Header, clock *headerClock) (wait time.Duration, noRetry bool) {
+// advice is what a response's headers say about trying again.
+type advice struct {
+	wait  time.Duration // or Unknown: unlike a [Report], it tells a wait of 0 from none
+	retry retryAdvice
+}
+
+// A retryAdvice is a Should-Retry header's value. Of several the greatest
+// counts, so a hop that has used up its own attempts overrules the one behind it.
+type retryAdvice uint8
+
+const (
+	retryUnstated retryAdvice = iota
+	retryInvited
+	retryForbidden
+)
+
+var retryAdvices = map[string]retryAdvice{"true": retryInvited, "false": retryForbidden}
+
+// adviceOf returns resp's advice, whatever its status and whoever parses it.
+func adviceOf(resp *http.Response) advice {
+	if resp == nil {
+		return advice{wait: Unknown}
+	}
+	return parseAdvice(resp.Header, &headerClock{local: time.Now(), date: resp.Header.Get("Date")})
+}
+
+// parseAdvice reads Retry-After and Should-Retry. A wait in milliseconds is
+// finer, so it wins unless it is 0. A vendor's own spelling may be about a limit
+// that is not enforced yet, as Beta-Retry-After is, so it yields to the standard one.
+func parseAdvice(header http.Header, clock *headerClock) advice {
 	var fine, standard, vendors time.Duration = Unknown, Unknown, Unknown
+	var retry retryAdvice
 	for key, lines := range header {
 		switch {
 		case isHeader(key, "Retry-After"):
@@ -57,16 +77,18 @@ func parseRetryHeaders(header http.Header, clock *headerClock) (wait time.Durati
 			vendors = max(vendors, longestStatedWait(lines, false, clock))
 		case endsInHeader(key, "Retry-After-Ms"):
 			fine = max(fine, longestStatedWait(lines, true, clock))
-		case endsInHeader(key, "Should-Retry") && len(lines) > 0:
-			noRetry = noRetry || strings.EqualFold(strings.TrimSpace(lines[0]), "false")
+		case endsInHeader(key, "Should-Retry"):
+			for _, line := range lines[:min(len(lines), maxHeaderItems)] {
+				retry = max(retry, retryAdvices[strings.ToLower(strings.TrimSpace(line))])
+			}
 		}
 	}
 	for _, wait := range []time.Duration{fine, standard, vendors} {
 		if wait > 0 {
-			return wait, noRetry
+			return advice{wait, retry}
 		}
 	}
-	return max(fine, standard, vendors), noRetry
+	return advice{max(fine, standard, vendors), retry}
 }
 
 // longestStatedWait satisfies every hop that added a wait, or returns Unknown.

@@ -124,8 +124,9 @@ func WithScope(scope func(*http.Request) string) Option {
 // and waits still apply, and a request body with no GetBody is never sent twice.
 //
 // By default a request is retried if the server cannot have done the work, as
-// after a 429 or a failed dial. An idempotent one is also retried after a 408,
-// 502, 503, 504 or 529, a timeout or a lost connection.
+// after a 429 or a failed dial, or if its error says X-Should-Retry: true. An
+// idempotent one is also retried after a 408, 502, 503, 504 or 529, a timeout
+// or a lost connection.
 func WithRetryRule(rule func(req *http.Request, resp *http.Response, err error, retry bool) bool) Option {
 	return func(s *settings) {
 		mustHold(rule != nil, "WithRetryRule", "the function is nil")

@@ -23,10 +23,18 @@ func safeToRetry(req *http.Request, resp *http.Response, err error, o *outcome) 
 		return passing(err) && (o.unsent || idempotent(req))
 	case o.report.Final:
 		return false
+	case o.status < http.StatusBadRequest:
+		return o.report.Refused // a success is not repeated, whatever its headers invite
+	}
+	switch told := adviceOf(resp); {
+	case told.retry == retryInvited:
+		return true
+	case o.status == statusOverloaded && (o.report.RetryAfter > 0 || told.wait != Unknown):
+		return true
 	case o.report.Refused:
-		// A bare 503 may come from a proxy whose upstream did the work.
-		bare := o.report.RetryAfter <= 0 && askedWait(resp) == Unknown
-		return o.status < http.StatusInternalServerError || !bare || idempotent(req)
+		// A proxy's error page says 503, even with Retry-After, when its
+		// upstream has timed out on work that it goes on to do.
+		return o.status < http.StatusInternalServerError || idempotent(req)
 	}
 	switch o.status {
 	case http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout:

@@ -22,8 +22,10 @@ import (
 	"github.com/cenkalti/backoff/v4"
 	"github.com/jarcoal/httpmock"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"example.com/pacer"
+	"example.com/pacer/server"
 )
 
 func TestWhichErrorsAreRetried(t *testing.T) {
@@ -151,13 +153,23 @@ func TestWhichAnswersAreRetriedAndWhen(t *testing.T) {
 		answer httpmock.Responder
 		wait   time.Duration // or 0 if it is not retried
 	}{
-		"a 503 that says to come back at once": {"POST", reply(503, "Retry-After", "0"), time.Second},
-		"a 503 that says junk":                 {"POST", reply(503, "Retry-After", "soon"), 0},
-		"a 502 that states a wait":             {"GET", reply(502, "Retry-After", "30"), 30 * time.Second},
-		"a 502 that states too long a wait":    {"GET", reply(502, "Retry-After", "9999999999"), 0},
-		"a 502 of a write":                     {"POST", reply(502, "Retry-After", "30"), 0},
-		"a 502 of a read with a body":          {"QUERY", reply(502), time.Second},
-		"a reset apart from the spent quota":   {"GET", reply(429, "X-RateLimit-Remaining-Hour", "0", "X-RateLimit-Reset", "900"), 15 * time.Minute},
+		"a 503 of a write, with a wait":            {"POST", reply(503, "Retry-After", "20"), 0},
+		"a 503 of a read, with a wait":             {"GET", reply(503, "Retry-After", "20"), 20 * time.Second},
+		"a 529 that states a wait":                 {"POST", reply(529, "Retry-After", "20"), 20 * time.Second},
+		"a 529 that says to come back at once":     {"POST", reply(529, "Retry-After", "0"), time.Second},
+		"a 529 that says junk":                     {"POST", reply(529, "Retry-After", "soon"), 0},
+		"a 503 that invites it":                    {"POST", reply(503, "X-Should-Retry", "true", "Retry-After", "20"), 20 * time.Second},
+		"a 500 that invites it":                    {"POST", reply(500, "X-Should-Retry", "true", "Retry-After", "20"), 20 * time.Second},
+		"a 409 that invites it":                    {"PATCH", reply(409, "Stripe-Should-Retry", " True"), time.Second},
+		"an invitation that is junk":               {"POST", reply(503, "X-Should-Retry", "yes"), 0},
+		"an invitation that a hop withdraws":       {"GET", reply(503, "Stripe-Should-Retry", "true", "X-Should-Retry", "false"), 0},
+		"an invitation withdrawn on a second line": {"GET", reply(503, "X-Should-Retry", "true", "X-Should-Retry", "false"), 0},
+		"a success that invites it":                {"POST", reply(201, "X-Should-Retry", "true"), 0},
+		"a 502 that states a wait":                 {"GET", reply(502, "Retry-After", "30"), 30 * time.Second},
+		"a 502 that states too long a wait":        {"GET", reply(502, "Retry-After", "9999999999"), 0},
+		"a 502 of a write":                         {"POST", reply(502, "Retry-After", "30"), 0},
+		"a 502 of a read with a body":              {"QUERY", reply(502), time.Second},
+		"a reset apart from the spent quota":       {"GET", reply(429, "X-RateLimit-Remaining-Hour", "0", "X-RateLimit-Reset", "900"), 15 * time.Minute},
 	} {
 		inBubble(t, name, func(t *testing.T) {
 			r := send(pacer.NewTransport(newWire(c.answer, replyOK)), newRequest(t.Context(), c.method, apiURL, "data"))
@@ -165,4 +177,33 @@ func TestWhichAnswersAreRetriedAndWhen(t *testing.T) {
 			requireBetween(t, r.took, c.wait, c.wait+min(c.wait, 6*time.Second))
 		})
 	}
+}
+
+func TestShouldRetryOutranksTheWordsOfABody(t *testing.T) {
+	body := []byte(`{"error":{"code":"insufficient_quota"}}`)
+	assert.True(t, pacer.Parse(429, http.Header{}, body, time.Now()).Final)
+	assert.False(t, pacer.Parse(429, http.Header{"X-Should-Retry": {"true"}}, body, time.Now()).Final)
+}
+
+func TestWriteThatOurShedderDroppedRunsOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limiter, err := server.New(server.Config{Shedding: server.Shedding{MaxInFlight: 1}})
+		require.NoError(t, err)
+		var runs atomic.Int64
+		handler := limiter.Wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+			runs.Add(1)
+			time.Sleep(2 * time.Second)
+		}))
+		w := newWire(func(req *http.Request) (*http.Response, error) {
+			rec := httptest.NewRecorder()
+			handler.ServeHTTP(rec, req)
+			return rec.Result(), nil
+		})
+		rt := pacer.NewTransport(w)
+		busy := start(t.Context(), rt, apiURL)
+		requireOK(t, send(rt, newRequest(t.Context(), "POST", apiURL, "data")))
+		requireOK(t, <-busy)
+		assert.Greater(t, w.count(), 2, "nothing was shed")
+		assert.EqualValues(t, 2, runs.Load())
+	})
 }

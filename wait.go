@@ -119,7 +119,7 @@ func (c *call) retryWait() (wait time.Duration, allowed bool) {
 		return 0, false
 	}
 	if !c.outcome.report.Refused { // a failure pauses nobody else, but its own retry heeds Retry-After
-		if asked := min(askedWait(c.resp), longestSpan); asked > wait {
+		if asked := min(adviceOf(c.resp).wait, longestSpan); asked > wait {
 			wait = pauseFor(asked, c.patience())
 		}
 	}

@@ -81,6 +81,7 @@ func TestFailingClosed(t *testing.T) {
 	l := newLimiter(t, Config{Rules: []Rule{{Except: []string{"/health"}, Limit: perDay(10)}}, Store: &flakyStore{down: true}, FailClosed: true})
 	w := get(l.Wrap(okHandler), "/")
 	assert.Equal(t, 503, w.Code)
+	assert.Equal(t, "true", w.Header().Get("X-Should-Retry"))
 	assert.Equal(t, "1", w.Header().Get("Retry-After"))
 	assert.JSONEq(t, `{"error":"unavailable","message":"The service is unavailable. Retry in 1s."}`, w.Body.String())
 	assert.Equal(t, 200, get(l.Wrap(okHandler), "/health").Code, "a request that meets no rule needs no store")

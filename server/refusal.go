@@ -26,6 +26,9 @@ func (s *settings) refuse(w http.ResponseWriter, r *http.Request, d Decision) {
 	} else {
 		h.Set("Retry-After", wait)
 	}
+	if status == http.StatusServiceUnavailable {
+		h.Set("X-Should-Retry", "true") // a 503 alone does not tell a client that no work was done
+	}
 
 	contentType := "application/json"
 	if s.body != nil {

@@ -61,6 +61,7 @@ func TestAShedRequestIsNotCharged(t *testing.T) {
 		w := get(h, "/")
 		assert.Equal(t, 300*time.Millisecond, time.Since(start))
 		assert.Equal(t, 503, w.Code)
+		assert.Equal(t, "true", w.Header().Get("X-Should-Retry"))
 		assert.Equal(t, "1", w.Header().Get("Retry-After"))
 		assert.Equal(t, "2", w.Header().Get("X-RateLimit-Remaining"))
 		assert.JSONEq(t, `{"error":"overloaded","message":"The service is overloaded. Retry in 1s."}`, w.Body.String())

@@ -36,15 +36,15 @@ func TestNginx(t *testing.T) {
 
 	t.Run("burst queued", func(t *testing.T) {
 		t.Parallel()
-		queued.run(t, startNginx(t, perSecond, burst, ""), withPacer).assertWithin(t, 20, 1.5)
+		queued.run(t, startLimitReq(t, perSecond, burst, ""), withPacer).assertWithin(t, 20, 1.5)
 	})
 	t.Run("nodelay", func(t *testing.T) {
 		t.Parallel()
-		atOnce.run(t, startNginx(t, perSecond, burst, "nodelay"), withPacer).assertWithin(t, 20, 1.5)
+		atOnce.run(t, startLimitReq(t, perSecond, burst, "nodelay"), withPacer).assertWithin(t, 20, 1.5)
 	})
 	t.Run("nodelay under retryablehttp", func(t *testing.T) {
 		t.Parallel()
-		peer := atOnce.run(t, startNginx(t, perSecond, burst, "nodelay"), withRetryablehttp)
+		peer := atOnce.run(t, startLimitReq(t, perSecond, burst, "nodelay"), withRetryablehttp)
 		assert.Greater(t, peer.refused, 20.0, "backoff alone meets the bar, so it proves nothing")
 	})
 }

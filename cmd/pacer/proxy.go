@@ -113,6 +113,9 @@ var errCut = errors.New("pacer: request not sent: the proxy is shutting down, or
 func refuse(w http.ResponseWriter, status int, code string, retryAfter time.Duration, why error) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(retryAfter.Seconds())))))
+	if status == http.StatusServiceUnavailable {
+		w.Header().Set("X-Should-Retry", "true") // a 503 alone does not tell a client that no work was done
+	}
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(map[string]string{"error": code, "message": why.Error()}) // a client that has left needs no answer
 }

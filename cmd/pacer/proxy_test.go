@@ -171,6 +171,7 @@ func TestProxyBoundsItsMemory(t *testing.T) {
 
 	got := readAnswer(t, p.dial(large))
 	assert.Equal(t, 503, got.StatusCode)
+	assert.Equal(t, "true", got.Header.Get("X-Should-Retry"))
 	assert.Equal(t, "1", got.Header.Get("Retry-After"))
 	assert.Contains(t, got.body, "--max-memory")
 	manyFields := "GET / HTTP/1.1\r\nHost: a\r\n" + strings.Repeat("a:\r\n", 10_000) + "\r\n"
@@ -248,6 +249,7 @@ func TestProxySaysWhetherARequestThatIsCutWasSent(t *testing.T) {
 		inFlight, queued := cut(), cut()
 		assert.Equal(t, 502, inFlight.Code)
 		assert.Equal(t, 503, queued.Code)
+		assert.Equal(t, "true", queued.Header().Get("X-Should-Retry"))
 		assert.Equal(t, "1", queued.Header().Get("Retry-After"))
 		assert.Contains(t, queued.Body.String(), "not sent")
 	})

@@ -49,6 +49,15 @@ func TestPostIsNotRepeatedAfterAnUnknownOutcome(t *testing.T) {
 			got.want(t, status, "trouble")
 		})
 	}
+	run(t, "503 with Retry-After", func(t *testing.T) { // a proxy's error page says this after a timeout too
+		w := script(reply(503, "trouble", "Retry-After", "20"), success)
+		rt := pacer.NewTransport(w)
+		got := do(t, rt, request(t.Context(), "POST", api, "charge the card"))
+		w.wantAttempts(t, 1)
+		got.want(t, 503, "trouble")
+		next := do(t, rt, request(t.Context(), "POST", api, "another"))
+		wantBetween(t, "the next call", next.took, 20*time.Second, withJitter(20*time.Second))
+	})
 	run(t, "connection reset", func(t *testing.T) {
 		w := script(fail(errReset), success)
 		got := do(t, pacer.NewTransport(w), request(t.Context(), "POST", api, "charge the card"))
@@ -72,7 +81,8 @@ func TestHarmlessRepeatsAreMade(t *testing.T) {
 		{"keyed POST after 502", "POST", "data", "order-17", reply(502, "")},
 		{"keyed POST after a reset", "POST", "data", "order-17", fail(errReset)},
 		{"POST after a failed dial", "POST", "data", "", fail(errDial)},
-		{"POST after 503 with Retry-After", "POST", "data", "", reply(503, "", "Retry-After", "2")},
+		{"keyed POST after 503 with Retry-After", "POST", "data", "order-17", reply(503, "", "Retry-After", "2")},
+		{"POST after a 503 that asks for it", "POST", "data", "", reply(503, "", "X-Should-Retry", "true")},
 	} {
 		run(t, c.name, func(t *testing.T) {
 			w := script(c.fault, success)
