@@ -54,7 +54,7 @@ func (c *call) learn() {
 		}
 	}
 	if wait := statedWait(o); wait > 0 {
-		o.pause = o.back.add(pauseFor(wait, c.patience()))
+		o.pause = o.back.Add(pauseFor(wait, c.patience()))
 	}
 	c.stage = stageSettled
 	c.next = c.scope.settle(c.req.Context(), &c.waiter, o)

@@ -49,8 +49,8 @@ func (b *localBucket) readyAt(c claim, now instant) (at instant, firm bool) {
 	}
 
 	// Strangers spend old credit too, so after a lull one request goes ahead.
-	if last := b.History.last(); b.Price.Strangers && b.inFlight() > 0 && last.sub(b.Refill.Latest.Back) > staleCredit && now < last.add(probePatience) {
-		return last.add(probePatience), false
+	if last := b.History.last(); b.Price.Strangers && b.inFlight() > 0 && last.Sub(b.Refill.Latest.Back) > staleCredit && now < last.Add(probePatience) {
+		return last.Add(probePatience), false
 	}
 
 	if turn := b.fairTurn(c); turn > now && !c.hurried {
@@ -85,7 +85,7 @@ func (b *localBucket) fairTurn(c claim) instant {
 		return 0
 	}
 	gap := seconds(c.weight / d.rate() * contested / level * (0.5 + b.Jitter) / 2)
-	return b.bounded(b.History.last().add(gap))
+	return b.bounded(b.History.last().Add(gap))
 }
 
 // bounded limits a forecast that rests on a price. A price and a rate can both
@@ -94,7 +94,7 @@ func (b *localBucket) bounded(at instant) instant {
 	if !b.Price.inexact() || at == never {
 		return at
 	}
-	return min(at, b.History.last().add(max(scale(b.Refill.Longest, 1.01)+time.Second, minHorizon)))
+	return min(at, b.History.last().Add(max(scale(b.Refill.Longest, 1.01)+time.Second, minHorizon)))
 }
 
 // pastTheEdge is readyAt for a request whose credit is not proven.
@@ -106,20 +106,20 @@ func (b *localBucket) pastTheEdge(need, spare, cost float64) (at instant, firm b
 	// The reset serves where there is no forecast, and bounds one. A short
 	// reset at a shared drip bounds nothing: it may bring one token for all.
 	reset := r.resets(b.Size)
-	oneForAll := b.Price.Strangers && r.Drip.On && r.Drip.bringsLittle(r.Latest.Due.sub(r.Latest.Back))
+	oneForAll := b.Price.Strangers && r.Drip.On && r.Drip.bringsLittle(r.Latest.Due.Sub(r.Latest.Back))
 	if at == never || r.Latest.Due != 0 && !oneForAll {
 		at = min(at, reset)
 	}
 	firm = (at <= reset || r.Latest.Due == 0) && (b.inFlight() == 0 || r.Drip.Stalls > 0 && !b.Price.inexact())
 
 	if b.ProbeAt != 0 { // one probe at a time, but for what a forecast has earned
-		at, firm = max(at, b.ProbeAt.add(probePatience)), false
+		at, firm = max(at, b.ProbeAt.Add(probePatience)), false
 		if need-b.Edge <= r.Trust {
 			at = min(at, sure)
 		}
 	}
 	if b.Price.Strangers {
-		at = at.add(scale(r.spread(cost), b.Jitter))
+		at = at.Add(scale(r.spread(cost), b.Jitter))
 	}
 	return at, firm
 }

@@ -24,7 +24,7 @@ func (c *contact) readyAt(now instant) instant {
 	if c.InFlight == 0 {
 		return now
 	}
-	return c.Since.add(time.Duration(bits.Len(uint(c.InFlight))) * contactStep)
+	return c.Since.Add(time.Duration(bits.Len(uint(c.InFlight))) * contactStep)
 }
 
 func (c *contact) sent(now instant) {
@@ -38,7 +38,7 @@ func (c *contact) ended() { c.InFlight = max(c.InFlight-1, 0) }
 
 // uncharged returns how many requests in flight may yet take from any quota.
 func (c *contact) uncharged(now instant) int {
-	if now.sub(c.Since) > contactMemory {
+	if now.Sub(c.Since) > contactMemory {
 		return 0
 	}
 	return c.InFlight

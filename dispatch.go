@@ -88,7 +88,7 @@ func (s *scope) decideLocked(w *waiter, ahead []hold, now instant) (h hold, deci
 	if slices.ContainsFunc(ahead, hold.forSlot) || !s.t.slots.take(s, w.place) {
 		return hold{until: never, cause: CauseInFlight}, false
 	}
-	s.ledger.take(&w.demand, &w.ticket, &s.t.limits, now.add(s.skew))
+	s.ledger.take(&w.demand, &w.ticket, &s.t.limits, now.Add(s.skew))
 	w.left = now
 	return hold{}, true
 }
@@ -123,9 +123,9 @@ func (s *scope) setTimerLocked(at, now instant) {
 			s.timer = nil
 		}
 	case s.timer == nil:
-		s.timer = time.AfterFunc(at.sub(now), s.advance)
+		s.timer = time.AfterFunc(at.Sub(now), s.advance)
 	case at != s.timerAt || at <= now:
-		s.timer.Reset(at.sub(now))
+		s.timer.Reset(at.Sub(now))
 	}
 	s.timerAt = at
 }

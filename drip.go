@@ -83,7 +83,7 @@ func (d *drip) measure(s *sighting, from anchor, grown float64, took time.Durati
 		d.Measured = max(d.Measured, (grown-1)/took.Seconds()) // Remaining is rounded down
 	}
 	if throughout && !d.Recedes && !d.Stated && !s.inexact && s.left > from.Back && s.high > from.High && s.remaining < s.size/2 {
-		if fastest := (s.high + 1 - from.Low) / s.left.sub(from.Back).Seconds(); fastest < d.Implied/2 {
+		if fastest := (s.high + 1 - from.Low) / s.left.Sub(from.Back).Seconds(); fastest < d.Implied/2 {
 			d.Misses = maxMisses
 		}
 	}
@@ -100,7 +100,7 @@ func (d *drip) tooFast(size float64, longest time.Duration) bool {
 // strangers took meanwhile, at least that much came back.
 func (d *drip) noteRise(s *sighting, before latestAnswer, longest time.Duration) {
 	if rise := s.remaining - before.Remaining; rise > 1 && before.Back != 0 && s.left >= before.Back {
-		d.Brought = max(d.Brought, (rise-1)*min(float64(longest)/float64(s.back.sub(before.Left)), 1))
+		d.Brought = max(d.Brought, (rise-1)*min(float64(longest)/float64(s.back.Sub(before.Left)), 1))
 	}
 }
 
@@ -118,7 +118,7 @@ func (d *drip) belied(s *sighting) bool {
 	if d.Stated {
 		rate = d.Implied
 	}
-	return d.On && s.retryAt != 0 && (s.retryAt.sub(s.back)-time.Second).Seconds()*rate > 3*s.weight
+	return d.On && s.retryAt != 0 && (s.retryAt.Sub(s.back)-time.Second).Seconds()*rate > 3*s.weight
 }
 
 // refused handles the refusal of a request that went on the drip's forecast.

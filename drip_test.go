@@ -27,7 +27,7 @@ func TestDripImpliedRate(t *testing.T) {
 func TestDripMeasuresBelowTheTruthAndRefutesAGuess(t *testing.T) {
 	d := drip{On: true, Implied: 100}
 	from := anchor{Left: t0, Back: t0, Low: 10, High: 10}
-	s := &sighting{reading: reading{left: t0.add(10 * time.Second)}, charge: charge{cost: 1}, size: 100, high: 31}
+	s := &sighting{reading: reading{left: t0.Add(10 * time.Second)}, charge: charge{cost: 1}, size: 100, high: 31}
 	assert.False(t, d.measure(s, from, 21, 10*time.Second, true))
 	assert.InDelta(t, 2, d.rate(), 1e-9)
 }
@@ -36,7 +36,7 @@ func TestARiseShowsWhatAResetBringsInSpiteOfStrangers(t *testing.T) {
 	var d drip
 	before := latestAnswer{Left: t0, Back: t0 + 1, Remaining: 2}
 	after := func(wait time.Duration, remaining float64) *sighting {
-		return &sighting{reading: reading{left: t0.add(wait), back: t0.add(wait), remaining: remaining}, size: 100}
+		return &sighting{reading: reading{left: t0.Add(wait), back: t0.Add(wait), remaining: remaining}, size: 100}
 	}
 
 	d.noteRise(after(5*time.Minute, 8), before, time.Minute)
@@ -48,7 +48,7 @@ func TestARiseShowsWhatAResetBringsInSpiteOfStrangers(t *testing.T) {
 func TestALongRetryAfterBeliesADrip(t *testing.T) {
 	d := drip{On: true, Stated: true, Implied: 0.1}
 	refusal := func(wait time.Duration) *sighting {
-		return &sighting{reading: reading{back: t0, retryAt: t0.add(wait)}, charge: charge{weight: 1}}
+		return &sighting{reading: reading{back: t0, retryAt: t0.Add(wait)}, charge: charge{weight: 1}}
 	}
 	assert.False(t, d.belied(refusal(10*time.Second)))
 	assert.True(t, d.belied(refusal(time.Minute)))

@@ -63,7 +63,7 @@ func (c *call) beginWait(h hold) {
 func (c *call) endWait() {
 	if ended := c.stay; ended.cause != "" {
 		c.stay = stay{}
-		c.emit(Event{Kind: EventResume, Cause: ended.cause, Wait: localNow().sub(ended.since)})
+		c.emit(Event{Kind: EventResume, Cause: ended.cause, Wait: localNow().Sub(ended.since)})
 	}
 }
 

@@ -20,7 +20,7 @@ func (r *refill) learn(s *sighting, h history) {
 		r.Crowding.admitted(s.remaining / s.size)
 	}
 	// Requests that left well apart were very likely counted in that order.
-	likely := max(s.low, h.sentBy(s.left.add(-r.margin()/2))+s.cost+s.remaining)
+	likely := max(s.low, h.sentBy(s.left.Add(-r.margin()/2))+s.cost+s.remaining)
 	if s.waited && !s.refused && s.gained > 0 {
 		r.cameBack(s, likely, h)
 	}
@@ -44,7 +44,7 @@ func (r *refill) learn(s *sighting, h history) {
 		r.refused(s)
 		if likely = s.high; s.retryAt != 0 {
 			s.due = s.retryAt // it outranks the reset
-			r.Drip.On = r.Drip.On || !r.Drip.Lumpy && s.retryAt.sub(s.back) < s.earliest.sub(s.back)/2
+			r.Drip.On = r.Drip.On || !r.Drip.Lumpy && s.retryAt.Sub(s.back) < s.earliest.Sub(s.back)/2
 		}
 		r.Anchor = s.anchor()
 	case s.refused:
@@ -128,7 +128,7 @@ func (r *refill) weighGrowth(s *sighting, likely float64, h history) {
 		grown = s.remaining - from.Remaining
 	case r.Drip.On:
 		grown = likely - from.High
-		here.High = min(here.High, h.mostSentBy(s.left.add(r.margin()))+s.remaining)
+		here.High = min(here.High, h.mostSentBy(s.left.Add(r.margin()))+s.remaining)
 	}
 
 	// A reset that recedes as we spend is when a bucket is full again, or
@@ -139,7 +139,7 @@ func (r *refill) weighGrowth(s *sighting, likely float64, h history) {
 	if begins {
 		r.Drip.On, r.Trust = true, 0
 	}
-	measured := r.Drip.On && r.Drip.measure(s, from, grown, s.left.sub(from.Left)+r.margin(), !begins)
+	measured := r.Drip.On && r.Drip.measure(s, from, grown, s.left.Sub(from.Left)+r.margin(), !begins)
 
 	if r.Drip.tooFast(s.size, r.Longest) {
 		r.ruleOutDrip()
@@ -172,7 +172,7 @@ func (r *refill) onlyDripExplains(s *sighting, grown float64, h history) bool {
 		return false
 	}
 	// No window is shorter than a second, so three resets do not fit in one.
-	if !beforeReset && s.high-from.Low >= s.size-from.Remaining && s.left.sub(r.ResetsAt[0]) > time.Second {
+	if !beforeReset && s.high-from.Low >= s.size-from.Remaining && s.left.Sub(r.ResetsAt[0]) > time.Second {
 		r.ResetsAt = [2]instant{r.ResetsAt[1], s.left}
 		return false
 	}
@@ -181,7 +181,7 @@ func (r *refill) onlyDripExplains(s *sighting, grown float64, h history) bool {
 
 func (r *refill) periodExplains(s *sighting, h history) bool {
 	soonest := r.Period.shortest(s) - r.margin()
-	return r.Period.Length > 0 && !r.periodOverstates(s, h) && s.low <= r.Most+h.mostSentBy(s.back.add(-soonest))+r.Uncounted
+	return r.Period.Length > 0 && !r.periodOverstates(s, h) && s.low <= r.Most+h.mostSentBy(s.back.Add(-soonest))+r.Uncounted
 }
 
 // periodOverstates reports whether less came back than had been spent a period ago.
@@ -194,7 +194,7 @@ func (r *refill) periodOverstates(s *sighting, h history) bool {
 // and on time. A drip too brings the first of it on time, and all of it late.
 func (r *refill) periodConfirmed(s *sighting, likely float64, h history) bool {
 	returned := r.dueBack(s, h)
-	overdue := h.sentBy(s.left.add(-scale(r.Period.Length, 1.1) - 5*r.margin()))
+	overdue := h.sentBy(s.left.Add(-scale(r.Period.Length, 1.1) - 5*r.margin()))
 	toldWhen := r.Latest.Back == r.RefusedAt // so the period did not time it
 	return returned > overdue && !toldWhen && max(s.proven, likely) >= r.Most+max(returned, r.Most/2)
 }
@@ -204,5 +204,5 @@ func (r *refill) dueBack(s *sighting, h history) float64 {
 	if r.Period.Length == 0 {
 		return 0
 	}
-	return h.sentBy(s.left.add(-r.Period.Length - r.margin()))
+	return h.sentBy(s.left.Add(-r.Period.Length - r.margin()))
 }

@@ -75,7 +75,7 @@ func (f *fleetStore) check() {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.checkAt = localNow().add(storeCheckInterval)
+	f.checkAt = localNow().Add(storeCheckInterval)
 }
 
 // swap belongs to no one call, since an exchange carries the business of many.

@@ -39,7 +39,7 @@ func (m *member) joinLocked() {
 	}
 	m.joined, m.id = true, rand.Uint32()
 	m.returning = len(s.ledger.Routes) > 0 || s.ledger.PausedUntil != 0
-	m.pausedUntil = s.ledger.PausedUntil.add(-s.skew)
+	m.pausedUntil = s.ledger.PausedUntil.Add(-s.skew)
 	m.loadLocked(stored)
 	s.queue.layout = unknownLayout
 }
@@ -55,7 +55,7 @@ func (m *member) leaveLocked() {
 			a.Price.shareWith(replicas)
 		}
 	}
-	s.ledger.newLineage(localNow().add(s.skew))
+	s.ledger.newLineage(localNow().Add(s.skew))
 	m.joined, m.returning, m.leases = false, false, nil
 }
 
@@ -64,12 +64,12 @@ func (m *member) leaveLocked() {
 func (m *member) catchUpLocked(now instant) (changed bool) {
 	s, l := m.scope, &m.scope.ledger
 	if m.returning {
-		l.forgetCredit(now.add(s.skew))
-		if until := m.pausedUntil.add(s.skew); m.pausedUntil > now && until > l.PausedUntil {
-			l.PausedAt, l.PausedUntil = now.add(s.skew), until
+		l.forgetCredit(now.Add(s.skew))
+		if until := m.pausedUntil.Add(s.skew); m.pausedUntil > now && until > l.PausedUntil {
+			l.PausedAt, l.PausedUntil = now.Add(s.skew), until
 		}
 	}
-	return m.leases.expire(l, now.add(s.skew)) || m.returning
+	return m.leases.expire(l, now.Add(s.skew)) || m.returning
 }
 
 // commitLocked stores the ledger if it has changed, and reports whether it
@@ -82,7 +82,7 @@ func (m *member) commitLocked(changed bool) (stands bool) {
 	var err error
 	if changed {
 		s, now := m.scope, localNow()
-		next, err = fleetState{fleetFormat, now.add(s.skew), now.add(m.storeSkew), s.ledger, m.leases}.record()
+		next, err = fleetState{fleetFormat, now.Add(s.skew), now.Add(m.storeSkew), s.ledger, m.leases}.record()
 	}
 	if err == nil {
 		stored, err = m.swapLocked(next)
@@ -105,13 +105,13 @@ func (m *member) swapLocked(next FleetRecord) (FleetRecord, error) {
 	s.mu.Unlock()
 	began := localNow()
 	stored, storeNow, err := s.t.store.swap(m.key, old, next)
-	took := localNow().sub(began)
+	took := localNow().Sub(began)
 	s.mu.Lock()
 
 	if err == nil {
 		// The store read its clock between the two readings of ours. The
 		// estimate moves only as far as that forces it to.
-		most := instantOf(storeNow).sub(began)
+		most := instantOf(storeNow).Sub(began)
 		m.storeSkew, m.swapTime = max(min(m.storeSkew, most), most-took), took
 	}
 	return stored, err
@@ -124,12 +124,12 @@ func (m *member) loadLocked(stored FleetRecord) {
 	m.record = stored
 	state, ok := decodeFleetState(stored.Data)
 	if !ok {
-		s.ledger.newLineage(now.add(s.skew))
+		s.ledger.newLineage(now.Add(s.skew))
 		m.leases = nil
 		return
 	}
 	s.ledger, m.leases = state.Ledger, state.Leases
-	if skew := state.clock(now.add(m.storeSkew)).sub(now); (skew - s.skew).Abs() > skewTolerance {
+	if skew := state.clock(now.Add(m.storeSkew)).Sub(now); (skew - s.skew).Abs() > skewTolerance {
 		s.skew = skew
 	}
 }

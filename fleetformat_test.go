@@ -33,7 +33,7 @@ func requireOpensWhole(t *testing.T, file string) {
 	require.NoError(t, strict.Decode(new(fleetState)))
 
 	d := demand{path: newPath(http.MethodGet, "/items")}
-	assert.Equal(t, 2*time.Hour, state.Ledger.PausedUntil.sub(state.At))
+	assert.Equal(t, 2*time.Hour, state.Ledger.PausedUntil.Sub(state.At))
 	route := state.Ledger.Routes.nearest(&d.path)
 	require.Equal(t, d.path, route.Path, "paths hash as they did")
 	a := state.Ledger.account(route.Links[0].Bucket)

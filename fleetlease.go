@@ -59,7 +59,7 @@ func (ls *leases) renew(id uint32, l *ledger, before load, now instant) {
 // expire writes off what silent replicas had in flight, and reports whether there was any.
 func (ls leases) expire(l *ledger, now instant) (found bool) {
 	for id, old := range ls {
-		silence := now.sub(old.Seen)
+		silence := now.Sub(old.Seen)
 		if silence < leaseTerm {
 			continue
 		}
@@ -95,7 +95,7 @@ func (l *ledger) newLineage(now instant) {
 func (l *ledger) forgetCredit(now instant) {
 	for _, a := range l.Accounts {
 		if a.Edge >= a.Sent+1 {
-			a.Edge, a.Refill.Latest.Due = a.Sent, now.add(-a.Refill.Longest)
+			a.Edge, a.Refill.Latest.Due = a.Sent, now.Add(-a.Refill.Longest)
 		}
 		a.doubt()
 		a.ProbeAt, a.Refill.Trust = 0, 0

@@ -72,7 +72,7 @@ func (m *member) pollAt(h hold, now instant) instant {
 	if h.firm {
 		interval = pollSeldom
 	}
-	return now.add(interval/2 + rand.N(interval/2))
+	return now.Add(interval/2 + rand.N(interval/2))
 }
 
 // engagedLocked reports whether the scope's business goes through exchanges.
@@ -127,8 +127,8 @@ func (m *member) exchangeLocked() {
 	s, began := m.scope, localNow()
 	m.joinLocked()
 	for losses := 0; ; losses++ {
-		if now := localNow(); losses > 1 && now.sub(began) > storePatience {
-			m.aloneUntil = now.add(aloneTerm)
+		if now := localNow(); losses > 1 && now.Sub(began) > storePatience {
+			m.aloneUntil = now.Add(aloneTerm)
 			m.leaveLocked()
 		}
 		messages, layout := m.inbox, s.ledger.Layout
@@ -175,7 +175,7 @@ func (m *member) stepLocked() (decided []*waiter, changed bool) {
 	decided = s.dispatchLocked(now)
 	changed = changed || slices.ContainsFunc(decided, func(w *waiter) bool { return w.verdict == nil })
 	if changed && m.joined {
-		m.leases.renew(m.id, &s.ledger, before, now.add(s.skew))
+		m.leases.renew(m.id, &s.ledger, before, now.Add(s.skew))
 	}
 	return decided, changed
 }

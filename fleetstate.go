@@ -36,7 +36,7 @@ const (
 // clock returns the ledger's time at the given time of the store. It does not
 // run backwards, even if the store's does.
 func (s fleetState) clock(storeNow instant) instant {
-	return s.At.add(max(storeNow.sub(s.StoreAt), 0))
+	return s.At.Add(max(storeNow.Sub(s.StoreAt), 0))
 }
 
 // record encodes s as a new version. It fails only on a number that is not finite.
@@ -44,12 +44,12 @@ func (s fleetState) record() (FleetRecord, error) {
 	data, err := json.Marshal(s)
 	until := max(s.At, s.Ledger.PausedUntil)
 	for _, a := range s.Ledger.Accounts {
-		until = max(until, a.PausedUntil, a.Refill.Latest.Due, s.At.add(a.Refill.Longest))
+		until = max(until, a.PausedUntil, a.Refill.Latest.Due, s.At.Add(a.Refill.Longest))
 	}
 	return FleetRecord{
 		Version: rand.Uint64() | 1, // never 0, and no count that a lost record could repeat
 		Data:    append(append(checksum(data), ' '), data...),
-		TTL:     max(min(until.sub(s.At), maxRecordTTL-recordGrace), 0) + recordGrace,
+		TTL:     max(min(until.Sub(s.At), maxRecordTTL-recordGrace), 0) + recordGrace,
 	}, err
 }
 

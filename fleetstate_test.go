@@ -14,7 +14,7 @@ import (
 // busyFleetState has a quota, a route, a pause and a request in flight.
 func busyFleetState() fleetState {
 	const now = instant(1e18)
-	s := fleetState{Format: fleetFormat, At: now, StoreAt: now.add(time.Hour)}
+	s := fleetState{Format: fleetFormat, At: now, StoreAt: now.Add(time.Hour)}
 	d, own := demand{path: newPath(http.MethodGet, "/items")}, limits{maxWait: defaultMaxWait}
 	var t ticket
 	s.Ledger.take(&d, &t, &own, now)
@@ -23,7 +23,7 @@ func busyFleetState() fleetState {
 	before := loadOf(&s.Ledger)
 	s.Ledger.take(&d, &t, &own, now+2)
 	s.Leases.renew(7, &s.Ledger, before, now+2)
-	s.Ledger.PausedUntil = now.add(2 * time.Hour)
+	s.Ledger.PausedUntil = now.Add(2 * time.Hour)
 	return s
 }
 
@@ -54,14 +54,14 @@ func TestFleetStateThatIsNotFiniteIsNotStored(t *testing.T) {
 func TestSilentReplicaIsWrittenOffAndThenForgotten(t *testing.T) {
 	s := busyFleetState()
 	a := s.Ledger.Accounts[0]
-	assert.False(t, s.Leases.expire(&s.Ledger, s.At.add(leaseTerm/2)))
+	assert.False(t, s.Leases.expire(&s.Ledger, s.At.Add(leaseTerm/2)))
 	assert.Equal(t, 1.0, a.inFlight())
 
-	assert.True(t, s.Leases.expire(&s.Ledger, s.At.add(2*leaseTerm)))
+	assert.True(t, s.Leases.expire(&s.Ledger, s.At.Add(2*leaseTerm)))
 	assert.Zero(t, a.inFlight())
 	assert.Len(t, s.Leases, 1)
 
-	assert.False(t, s.Leases.expire(&s.Ledger, s.At.add(2*rosterTerm)))
+	assert.False(t, s.Leases.expire(&s.Ledger, s.At.Add(2*rosterTerm)))
 	assert.Empty(t, s.Leases)
 }
 
@@ -78,7 +78,7 @@ func FuzzDecodeFleetState(f *testing.F) {
 		if !ok {
 			return
 		}
-		state.Leases.expire(&state.Ledger, state.At.add(time.Minute))
+		state.Leases.expire(&state.Ledger, state.At.Add(time.Minute))
 		state.Ledger.lane(&path{})
 		if record, err := state.record(); err == nil {
 			assert.True(t, 0 < record.TTL && record.TTL <= maxRecordTTL, "it would be kept for %v", record.TTL)

@@ -17,7 +17,7 @@ func TestHistoryBlursButNeverErrs(t *testing.T) {
 	var h history
 	times := []instant{t0}
 	for sent := 1; sent <= 5000; sent++ {
-		now := times[sent-1].add(seconds(rng.ExpFloat64() * rng.Float64() / 10))
+		now := times[sent-1].Add(seconds(rng.ExpFloat64() * rng.Float64() / 10))
 		times = append(times, now)
 		h.record(now, float64(sent))
 		require.LessOrEqual(t, len(h), maxMarks)
@@ -27,7 +27,7 @@ func TestHistoryBlursButNeverErrs(t *testing.T) {
 		require.LessOrEqual(t, h.sentBy(at), float64(sent))
 		require.GreaterOrEqual(t, h.mostSentBy(at), float64(sent))
 
-		late, age := h.reached(float64(sent)).sub(at), h.last().sub(at)
+		late, age := h.reached(float64(sent)).Sub(at), h.last().Sub(at)
 		require.GreaterOrEqual(t, late, time.Duration(0))
 		require.LessOrEqual(t, late, age/5+markGrain, "spend %d", sent)
 	}

@@ -1,17 +1,15 @@
 package pacer
 
 import (
-	"math"
 	"time"
+
+	"example.com/pacer/internal/clock"
 )
 
-// An instant is a time in nanoseconds since the Unix epoch. Unlike a
-// time.Time it can be ordered with <, min and max, which is most of what
-// pacing does with time. Zero stands for "not set".
-type instant int64
+type instant = clock.Instant
 
 const (
-	never instant = math.MaxInt64
+	never = clock.Never
 
 	// longestSpan caps every duration that comes from a server or from a
 	// division, so that adding a few of them to an instant cannot overflow.
@@ -22,11 +20,8 @@ const (
 var clockStart = time.Now()
 
 func instantOf(t time.Time) instant {
-	return instant(clockStart.UnixNano()).add(min(t.Sub(clockStart), 100*longestSpan))
+	return instant(clockStart.UnixNano()).Add(min(t.Sub(clockStart), 100*longestSpan))
 }
-
-func (t instant) add(d time.Duration) instant { return t + instant(d) }
-func (t instant) sub(u instant) time.Duration { return time.Duration(t - u) }
 
 // seconds converts s, which may be infinite, to a duration.
 func seconds(s float64) time.Duration {

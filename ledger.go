@@ -87,7 +87,7 @@ type limits struct {
 // believes reports whether a wait that the server set at since still stands.
 // A longer one is tested now and then, so that no answer blocks a scope for good.
 func (own *limits) believes(since, now instant) bool {
-	return now.sub(since) < max(own.maxWait, defaultMaxWait)
+	return now.Sub(since) < max(own.maxWait, defaultMaxWait)
 }
 
 // tick returns the time of an event: now, or a nanosecond after the last one.
@@ -99,7 +99,7 @@ func (l *ledger) tick(now instant) instant {
 }
 
 func (l *ledger) present(now instant) instant {
-	if now < l.Clock && l.Clock.sub(now) < time.Millisecond {
+	if now < l.Clock && l.Clock.Sub(now) < time.Millisecond {
 		return l.Clock
 	}
 	return now
@@ -130,7 +130,7 @@ func (l *ledger) check(d *demand, own *limits, ahead []hold, now instant) hold {
 	}
 	extend(l.Pace.readyAt(), !l.Pace.inEpisode(), CausePace, nil)
 	if spent := l.Count + 1 - float64(own.count); own.count > 0 && spent > 0 {
-		extend(l.History.reached(spent).add(own.period+min(jitter, own.period/20)), true, CauseQuota, nil)
+		extend(l.History.reached(spent).Add(own.period+min(jitter, own.period/20)), true, CauseQuota, nil)
 	}
 
 	r := l.Routes.nearest(&d.path)
@@ -157,7 +157,7 @@ func (l *ledger) check(d *demand, own *limits, ahead []hold, now instant) hold {
 			}
 			extend(at, firm, cause, a)
 		case a.ScoutAt != 0:
-			extend(min(at, a.ScoutAt.add(probePatience)), false, CauseQuota, a)
+			extend(min(at, a.ScoutAt.Add(probePatience)), false, CauseQuota, a)
 		}
 	}
 	return h

@@ -175,7 +175,7 @@ func (b *localBucket) noteRemaining(r reading) {
 	} else if b.Zeros >= 0 && !r.refused {
 		b.Zeros++
 	}
-	if low := &b.Lowest; r.left >= low.Back || r.remaining < low.Remaining && r.left >= low.Left.add(-overtaking) {
+	if low := &b.Lowest; r.left >= low.Back || r.remaining < low.Remaining && r.left >= low.Left.Add(-overtaking) {
 		low.Left, low.Back, low.Remaining = r.left, r.back, r.remaining
 	}
 }

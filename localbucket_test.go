@@ -24,19 +24,19 @@ type flight struct {
 
 // newRig returns a bucket whose first request has just opened a window.
 func newRig(limit int64, window time.Duration) *rig {
-	r := &rig{localBucket: localBucket{Quota: quotaKey{Unit: unitRequests, Limit: limit}, Size: float64(limit)}, now: t0, reset: t0.add(window)}
+	r := &rig{localBucket: localBucket{Quota: quotaKey{Unit: unitRequests, Limit: limit}, Size: float64(limit)}, now: t0, reset: t0.Add(window)}
 	r.adopt(1, r.reading(t0, limit-1))
 	return r
 }
 
 func (r *rig) reading(left instant, remaining int64) reading {
-	r.now = r.now.add(time.Millisecond)
-	reset := (r.reset.sub(left) + time.Second - 1).Truncate(time.Second)
+	r.now = r.now.Add(time.Millisecond)
+	reset := (r.reset.Sub(left) + time.Second - 1).Truncate(time.Second)
 	return newReading(Quota{Limit: r.Quota.Limit, Remaining: remaining, Reset: reset}, left, r.now)
 }
 
 func (r *rig) send() flight {
-	r.now = r.now.add(time.Millisecond)
+	r.now = r.now.Add(time.Millisecond)
 	return flight{r.spend(claim{weight: 1}, r.now), r.now}
 }
 
@@ -52,7 +52,7 @@ func (r *rig) refuse(f flight) {
 func (r *rig) wait(c claim) time.Duration {
 	c.weight = 1
 	at, _ := r.readyAt(c, r.now)
-	return max(at.sub(r.now), 0)
+	return max(at.Sub(r.now), 0)
 }
 
 // However requests and answers overtake each other, proven credit is never
@@ -113,13 +113,13 @@ func TestTheHeldCreditTellsAWindowFromADrip(t *testing.T) {
 		for remaining := int64(8); remaining >= 1; remaining-- {
 			r.answer(r.send(), remaining)
 		}
-		r.now = r.now.add(r.wait(claim{backlog: true}))
+		r.now = r.now.Add(r.wait(claim{backlog: true}))
 		r.answer(r.send(), remaining)
 		return r
 	}
 	window := probe(0)
 	assert.False(t, window.Refill.Drip.On)
-	assert.GreaterOrEqual(t, window.now.add(window.wait(claim{})), window.reset)
+	assert.GreaterOrEqual(t, window.now.Add(window.wait(claim{})), window.reset)
 
 	drip := probe(2)
 	assert.True(t, drip.Refill.Drip.On)
@@ -128,7 +128,7 @@ func TestTheHeldCreditTellsAWindowFromADrip(t *testing.T) {
 
 func TestOneProbeGoesPastTheEdge(t *testing.T) {
 	r := newRig(1, time.Minute)
-	r.now = r.now.add(2 * time.Minute)
+	r.now = r.now.Add(2 * time.Minute)
 	require.Zero(t, r.wait(claim{}))
 	r.send()
 	assert.Equal(t, probePatience, r.wait(claim{}))
@@ -148,7 +148,7 @@ func TestARefusalOutranksAPeriodThatIsOverdue(t *testing.T) {
 	r := newRig(3, time.Minute)
 	r.answer(r.send(), 1)
 	r.answer(r.send(), 0)
-	r.now, r.reset = t0.add(70*time.Second), t0.add(2*time.Minute)
+	r.now, r.reset = t0.Add(70*time.Second), t0.Add(2*time.Minute)
 	require.Zero(t, r.wait(claim{}), "the period has passed")
 
 	r.refuse(r.send())
@@ -156,7 +156,7 @@ func TestARefusalOutranksAPeriodThatIsOverdue(t *testing.T) {
 }
 
 func TestALateAnswerWithCreditShowsThatZerosAreTrue(t *testing.T) {
-	r := &rig{localBucket: localBucket{Quota: quotaKey{Unit: unitRequests, Limit: 4}, Size: 4}, now: t0, reset: t0.add(time.Minute)}
+	r := &rig{localBucket: localBucket{Quota: quotaKey{Unit: unitRequests, Limit: 4}, Size: 4}, now: t0, reset: t0.Add(time.Minute)}
 	r.adopt(1, r.reading(t0, 0)) // it overtook the next
 	r.adopt(1, r.reading(t0, 3))
 	for range maxZeros {
@@ -167,16 +167,16 @@ func TestALateAnswerWithCreditShowsThatZerosAreTrue(t *testing.T) {
 
 func TestWithNoResetARefusalTellsHowLongToWait(t *testing.T) {
 	r := refill{Latest: latestAnswer{Left: t0, Back: t0}}
-	probe := t0.add(2 * time.Second)
-	r.refused(&sighting{reading: reading{left: probe, back: probe, reset: Unknown, retryAt: t0.add(3 * time.Minute)}, charge: charge{waited: true}})
-	assert.Equal(t, t0.add(3*time.Minute), r.resets(20))
+	probe := t0.Add(2 * time.Second)
+	r.refused(&sighting{reading: reading{left: probe, back: probe, reset: Unknown, retryAt: t0.Add(3 * time.Minute)}, charge: charge{waited: true}})
+	assert.Equal(t, t0.Add(3*time.Minute), r.resets(20))
 }
 
 func TestRefusalsAfterEveryResetShowStrangers(t *testing.T) {
 	r := newRig(1, 5*time.Second)
 	for refusals := range maxWidenings + 1 {
 		assert.False(t, r.Price.Strangers, "a margin may explain %d", refusals)
-		r.now, r.reset = r.reset.add(2*time.Second), r.reset.add(5*time.Second)
+		r.now, r.reset = r.reset.Add(2*time.Second), r.reset.Add(5*time.Second)
 		r.refuse(r.send())
 	}
 	assert.True(t, r.Price.Strangers)

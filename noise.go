@@ -32,7 +32,7 @@ const (
 // Until some has been learned, a refusal must be unlikely to be a limit's: a
 // 5xx, or one that came although a published quota had credit.
 func (n *noise) excuses(left instant, unlikely bool) bool {
-	if left.sub(n.At) > noiseMemory {
+	if left.Sub(n.At) > noiseMemory {
 		n.Odds = 0
 	}
 	if n.At = left; !unlikely && n.Odds == 0 {

@@ -91,7 +91,7 @@ func (p *pace) interval() time.Duration {
 // readyAt returns when the next request may leave. In an episode, the gap doubles.
 func (p *pace) readyAt() instant {
 	if !p.inEpisode() {
-		return p.LastSent.add(p.interval())
+		return p.LastSent.Add(p.interval())
 	}
 	least, longest := p.Gap, maxQuotaGap
 	if p.Cuts < 2 {
@@ -100,12 +100,12 @@ func (p *pace) readyAt() instant {
 	if p.Episode.Overloaded && !p.WasLong && !p.Windowed {
 		longest = maxOutageGap
 	}
-	return p.LastSent.add(max(scale(least, 1.25), min(p.Episode.Last.sub(p.Episode.First), longest)))
+	return p.LastSent.Add(max(scale(least, 1.25), min(p.Episode.Last.Sub(p.Episode.First), longest)))
 }
 
 func (p *pace) sent(now instant, waited bool) {
 	if !waited && !p.inEpisode() && p.Cuts > 0 {
-		p.Idle += max(now.sub(p.LastSent)-max(p.Gap, time.Second), 0)
+		p.Idle += max(now.Sub(p.LastSent)-max(p.Gap, time.Second), 0)
 	}
 	p.LastSent = now
 }
@@ -120,7 +120,7 @@ func (p *pace) refused(left instant, pause time.Duration, overloaded, hadCredit 
 		if p.Noise.excuses(left, overloaded || hadCredit) {
 			return
 		}
-		if calm := left.sub(p.CutAt); calm > quotaMemory || overloaded && calm > outageMemory {
+		if calm := left.Sub(p.CutAt); calm > quotaMemory || overloaded && calm > outageMemory {
 			p.forget()
 		}
 	}
@@ -146,12 +146,12 @@ func (p *pace) admitted(left, now instant) {
 // cut sets a new pace, now that a request that left at the given time has ended an episode.
 func (p *pace) cut(left, now instant) {
 	e, before := p.Episode, p.Gap
-	length := left.sub(e.First)
+	length := left.Sub(e.First)
 	long, end := length > max(2*time.Second, 10*p.Gap), e.Last
 	if long {
-		end = e.Last.add(left.sub(e.Last) / 2) // when the window opened, near enough
+		end = e.Last.Add(left.Sub(e.Last) / 2) // when the window opened, near enough
 	}
-	admitted, took := p.Admitted+p.PastAdmitted/2, end.sub(p.From)-p.Idle+p.PastTook/2
+	admitted, took := p.Admitted+p.PastAdmitted/2, end.Sub(p.From)-p.Idle+p.PastTook/2
 	measured := gapOf(scale(took, 1/max(admitted, 1)), admittedCaution)
 
 	p.Expected = 0

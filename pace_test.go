@@ -10,13 +10,13 @@ import (
 // runEpisode admits n requests over busy, then refuses for a while, and returns the time after.
 func runEpisode(p *pace, now instant, n int, busy, refusing time.Duration, overloaded bool) instant {
 	for i := range n {
-		at := now.add(busy * time.Duration(i) / time.Duration(n))
+		at := now.Add(busy * time.Duration(i) / time.Duration(n))
 		p.admitted(at, at+1)
 	}
-	for now = now.add(busy); !p.inEpisode(); now++ {
+	for now = now.Add(busy); !p.inEpisode(); now++ {
 		p.refused(now, 0, overloaded, false)
 	}
-	now = now.add(refusing)
+	now = now.Add(refusing)
 	p.refused(now, 0, overloaded, false)
 	p.admitted(now+1, now+2)
 	return now + 2
@@ -63,7 +63,7 @@ func TestStray503sAreNoLimit(t *testing.T) {
 func TestRefusalsFromBeforeACutDoNotCutAgain(t *testing.T) {
 	var p pace
 	runEpisode(&p, t0, 10, time.Second, time.Second, false)
-	p.refused(t0.add(time.Second), 0, false, false)
+	p.refused(t0.Add(time.Second), 0, false, false)
 	assert.False(t, p.inEpisode())
 }
 
@@ -80,7 +80,7 @@ func TestAPaceThatIsMostlyRefusedIsHalved(t *testing.T) {
 	p := pace{Gap: 10 * time.Millisecond, Horizon: steadyHorizon, Cuts: 2, From: t0, Admitted: 1}
 	now := t0
 	for range 10 {
-		now = now.add(p.Gap)
+		now = now.Add(p.Gap)
 		p.refused(now, 0, false, false)
 	}
 	p.admitted(now+1, now+2)

@@ -18,7 +18,7 @@ type period struct {
 
 func (p *period) learn(s *sighting, previous latestAnswer, longest time.Duration) {
 	switch {
-	case s.opened() && (p.OpenedAt == 0 || s.left >= p.OpenedAt.add(p.Length/2) || !s.inexact):
+	case s.opened() && (p.OpenedAt == 0 || s.left >= p.OpenedAt.Add(p.Length/2) || !s.inexact):
 		if p.OpenedAt = s.left; s.waited && s.reset == Unknown && previous.Due != 0 {
 			p.OpenedAt = min(s.left, previous.Due)
 		}
@@ -59,7 +59,7 @@ func (p *period) reopens(s *sighting) bool {
 	}
 	first := p.Openings[0]
 	p.Openings = [2]instant{p.Openings[1], s.left}
-	return first != 0 && s.left.sub(first) < time.Second-2*jitter
+	return first != 0 && s.left.Sub(first) < time.Second-2*jitter
 }
 
 // contradict drops a length that brought less than it promised.
@@ -79,7 +79,7 @@ func (p *period) endTrial() (ended bool) {
 
 // returned notes that a request that left at the given time found new credit.
 func (p *period) returned(left instant) {
-	if left >= p.OpenedAt.add(p.Length/2) {
+	if left >= p.OpenedAt.Add(p.Length/2) {
 		p.OpenedAt = 0
 	}
 }
@@ -98,7 +98,7 @@ func (p *period) refused(s *sighting, resetless bool) time.Duration {
 	p.endTrial()
 	if resetless && s.window == 0 && !s.inexact && p.OpenedAt != 0 && s.retryAt != 0 {
 		// Retry-After is rounded up, and windows are set to round numbers.
-		length := s.retryAt.sub(p.OpenedAt) - s.back.sub(s.left)
+		length := s.retryAt.Sub(p.OpenedAt) - s.back.Sub(s.left)
 		if round := length.Round(5 * time.Second); (length - round).Abs() < time.Second {
 			length = round
 		}

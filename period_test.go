@@ -43,8 +43,8 @@ func TestARefusalEndsTheTrialForGood(t *testing.T) {
 
 func TestARefusalDatesAWindowThatGivesNoReset(t *testing.T) {
 	p := period{OpenedAt: t0}
-	left := t0.add(4300 * time.Millisecond)
-	assert.Equal(t, time.Minute, p.refused(&sighting{reading: reading{left: left, back: left, retryAt: left.add(55 * time.Second)}}, true))
+	left := t0.Add(4300 * time.Millisecond)
+	assert.Equal(t, time.Minute, p.refused(&sighting{reading: reading{left: left, back: left, retryAt: left.Add(55 * time.Second)}}, true))
 }
 
 func TestALogThatNeverOpensAgainIsTriedToo(t *testing.T) {
@@ -61,7 +61,7 @@ func TestNoWindowOpensThriceInASecond(t *testing.T) {
 		var p period
 		for _, ms := range milliseconds {
 			s := opening(time.Second, true)
-			s.left = t0.add(time.Duration(ms) * time.Millisecond)
+			s.left = t0.Add(time.Duration(ms) * time.Millisecond)
 			last = p.reopens(s)
 		}
 		return last

@@ -35,7 +35,7 @@ func (b *batch) add(s *sighting) {
 	if b.N++; b.N == 1 {
 		b.Back = s.back
 	}
-	b.Left += (s.left.sub(0).Seconds() - b.Left) / b.N
+	b.Left += (s.left.Sub(0).Seconds() - b.Left) / b.N
 	b.Remaining += (s.remaining - b.Remaining) / b.N
 	b.Weighed += (s.weighed - b.Weighed) / b.N
 }

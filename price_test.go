@@ -13,7 +13,7 @@ func learnPrice(p *price, requests int, cost, rounding float64) {
 	const size = 1e6
 	for i := 1; i <= requests; i++ {
 		p.Weighed += 100
-		left := t0.add(time.Duration(i) * time.Second)
+		left := t0.Add(time.Duration(i) * time.Second)
 		remaining := math.Round((size-float64(i)*cost)/rounding) * rounding
 		p.learn(&sighting{
 			reading: reading{left: left, back: left + 1, remaining: remaining},

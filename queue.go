@@ -26,7 +26,7 @@ func (l *lane) harden(h hold, now instant, maxWait time.Duration) hold {
 		return h
 	}
 	if l.stallsAt == 0 {
-		l.stallsAt = now.add(maxWait)
+		l.stallsAt = now.Add(maxWait)
 	}
 	h.firm = h.firm || now >= l.stallsAt
 	return h
@@ -87,7 +87,7 @@ func (q *queue) remove(w *waiter) {
 // it moves the waiters to the lanes where they now belong.
 func (q *queue) open(l *ledger, now instant) {
 	if lanes := q.lanes; q.nextSort(l) <= now {
-		*q = queue{layout: l.Layout, sortAt: now.add(time.Duration(q.len) * restPerWaiter)}
+		*q = queue{layout: l.Layout, sortAt: now.Add(time.Duration(q.len) * restPerWaiter)}
 		for _, lane := range lanes {
 			for _, s := range lane.byTurn {
 				q.push(s.holder, l)

@@ -64,13 +64,13 @@ func (r reading) resetBetween() (earliest, latest instant) {
 	case r.reset == Unknown:
 		return 0, 0
 	case r.absolute:
-		return r.left.add(r.reset - 2*time.Second), r.back.add(r.reset + time.Second)
+		return r.left.Add(r.reset - 2*time.Second), r.back.Add(r.reset + time.Second)
 	case r.reset == 0:
-		return r.left, r.back.add(time.Second)
+		return r.left, r.back.Add(time.Second)
 	case r.reset%time.Second == 0:
-		return r.left.add(r.reset - time.Second), r.back.add(r.reset)
+		return r.left.Add(r.reset - time.Second), r.back.Add(r.reset)
 	}
-	return r.left.add(r.reset), r.back.add(r.reset)
+	return r.left.Add(r.reset), r.back.Add(r.reset)
 }
 
 // recedesFrom reports whether the reset has moved away from an earlier one that had yet to come.

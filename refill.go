@@ -107,11 +107,11 @@ func (r *refill) ripensAt(need, cost, size float64, h history) instant {
 	case r.Drip.rate() > 0:
 		return r.drips(need, r.Drip.rate(), h)
 	case r.Longest == 0:
-		return h.last().add(blindWait >> r.Haste)
+		return h.last().Add(blindWait >> r.Haste)
 	case r.Longest <= 2*time.Second: // such a reset is all rounding
-		return h.last().add(min(twoDrops, 5*jitter))
+		return h.last().Add(min(twoDrops, 5*jitter))
 	}
-	return h.last().add(twoDrops)
+	return h.last().Add(twoDrops)
 }
 
 // spoilsAt returns when to stop holding credit back, lest a reset waste it.
@@ -122,7 +122,7 @@ func (r *refill) spoilsAt(size float64) instant {
 	case r.Drip.On || r.Longest <= 5*time.Second: // too short to date well
 		return r.resets(size)
 	}
-	return r.Latest.Earliest.add(-2 * r.margin())
+	return r.Latest.Earliest.Add(-2 * r.margin())
 }
 
 // forecast returns when the edge should reach need, or never if there is no
@@ -141,7 +141,7 @@ func (r *refill) forecast(need, spare, size float64, p *price, h history) (likel
 	if r.Period.Length == 0 || spent == never || spent == 0 {
 		return never, never
 	}
-	likely = spent.add(r.Period.Length + r.periodMargin() + r.slack(size))
+	likely = spent.Add(r.Period.Length + r.periodMargin() + r.slack(size))
 	switch {
 	case r.Latest.Refused && likely <= max(r.Latest.Left, r.Latest.Earliest): // the refusal knows better
 		return never, never
@@ -161,11 +161,11 @@ func (r *refill) resets(size float64) instant {
 	switch {
 	case r.Latest.Due == 0:
 		blind := min(blindWait<<min(r.Refusals, 5)>>r.Haste, time.Minute)
-		return max(r.Latest.Back.add(blind), r.Latest.Left.add(r.Dry))
+		return max(r.Latest.Back.Add(blind), r.Latest.Left.Add(r.Dry))
 	case r.Latest.Told:
 		return r.Latest.Due
 	}
-	return r.Latest.Due.add(r.slack(size))
+	return r.Latest.Due.Add(r.slack(size))
 }
 
 // slack is added to a reset that has yet to be seen to return credit. At its
@@ -201,10 +201,10 @@ func (r *refill) drips(need, rate float64, h history) instant {
 	edge, at := r.Latest.Edge, r.Latest.Left
 	sent := h.sentBy(at)
 	for _, m := range h.since(at) {
-		edge = min(edge+rate*m.At.sub(at).Seconds(), sent+r.Most) // a full bucket overflows
+		edge = min(edge+rate*m.At.Sub(at).Seconds(), sent+r.Most) // a full bucket overflows
 		at, sent = m.At, m.Sent
 	}
-	return at.add(margin + seconds((need-edge)/rate) - seconds((edge-need)/rate))
+	return at.Add(margin + seconds((need-edge)/rate) - seconds((edge-need)/rate))
 }
 
 // spread returns the time over which strangers should scatter their probes.

@@ -31,7 +31,7 @@ type scope struct {
 }
 
 // localNow is instantOf(time.Now()), for one reading of a clock instead of two.
-func localNow() instant { return instant(clockStart.UnixNano()).add(time.Since(clockStart)) }
+func localNow() instant { return instant(clockStart.UnixNano()).Add(time.Since(clockStart)) }
 
 // request asks for w's credit. If it reports that w is queued, w.decided will
 // be closed when w.verdict is set. Otherwise the verdict is set already.
@@ -119,10 +119,10 @@ func (s *scope) learnLocked(d *demand, t *ticket, left instant, o *outcome) {
 	if s.member != nil {
 		ticket, outcome := *t, *o
 		if ticket.lineage != s.ledger.Lineage { // another ledger dated it, by another clock
-			ticket.left = left.add(s.skew)
+			ticket.left = left.Add(s.skew)
 		}
-		if outcome.back = outcome.back.add(s.skew); outcome.pause != 0 {
-			outcome.pause = outcome.pause.add(s.skew)
+		if outcome.back = outcome.back.Add(s.skew); outcome.pause != 0 {
+			outcome.pause = outcome.pause.Add(s.skew)
 		}
 		t, o = &ticket, &outcome
 	}
@@ -138,12 +138,12 @@ func (s *scope) checkLocked(d *demand, ahead []hold, now instant) hold {
 			ahead[i] = h.shifted(s.skew)
 		}
 	}
-	return s.ledger.check(d, &s.t.limits, ahead, now.add(s.skew)).shifted(-s.skew)
+	return s.ledger.check(d, &s.t.limits, ahead, now.Add(s.skew)).shifted(-s.skew)
 }
 
 func (h hold) shifted(d time.Duration) hold {
 	if h.until != never {
-		h.until = h.until.add(d)
+		h.until = h.until.Add(d)
 	}
 	return h
 }

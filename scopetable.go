@@ -106,7 +106,7 @@ func (table *scopeTable) sweepLocked() {
 func (s *scope) paused(now instant) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.ledger.paused(&s.t.limits, now.add(s.skew))
+	return s.ledger.paused(&s.t.limits, now.Add(s.skew))
 }
 
 // spent reports whether a request would have to wait, which a new scope would not know.

@@ -5,7 +5,7 @@ package pacer
 // refused handles a forecast that was wrong, or a quota that others emptied.
 func (r *refill) refused(s *sighting) {
 	if s.waited && !s.strangers && s.retryAt != 0 && !r.Latest.Refused {
-		r.Dry = min(s.retryAt.sub(r.Latest.Left), longestDry)
+		r.Dry = min(s.retryAt.Sub(r.Latest.Left), longestDry)
 	}
 	if s.strangers && s.waited {
 		r.contested(s)
@@ -62,7 +62,7 @@ func (r *refill) ruleOutDrip() {
 // uncounted notes cost that was sent but may not have been taken. It shifts the
 // edge as if credit had come back.
 func (r *refill) uncounted(cost float64, left instant) {
-	if left.sub(r.UncountedAt) > 2*r.Longest {
+	if left.Sub(r.UncountedAt) > 2*r.Longest {
 		r.Uncounted = 0
 	}
 	r.Uncounted, r.UncountedAt, r.Anchor = r.Uncounted+cost, left, anchor{}

@@ -99,7 +99,7 @@ func (l *ledger) settleQuota(d *demand, t *ticket, o *outcome, q Quota, r readin
 		cost := a.cost(weight)
 		r.culprit = r.remaining < max(cost, weight) || a.Price.Estimated && r.remaining < max(2*cost, a.Size/4)
 		if r.pause = o.pause; o.pause != 0 && r.culprit {
-			r.retryAt = o.back.add(min(o.report.RetryAfter, longestSpan))
+			r.retryAt = o.back.Add(min(o.report.RetryAfter, longestSpan))
 		}
 	}
 	a.Wide = a.Wide || t.scout && a.ScoutAt != 0
@@ -167,14 +167,14 @@ func (a *account) contradicts(p *path, r reading, weight float64) bool {
 	if a.Quota.named() {
 		return false
 	}
-	if r.remaining+weight == a.Size && a.OpenedOn != *p && r.back < a.OpenUntil.add(-time.Second) {
+	if r.remaining+weight == a.Size && a.OpenedOn != *p && r.back < a.OpenUntil.Add(-time.Second) {
 		return true // a window opens once
 	}
 	last := a.Refill.Latest
-	if a.HeardOn == *p || r.left < last.Back || r.back >= last.Earliest.add(-time.Second) {
+	if a.HeardOn == *p || r.left < last.Back || r.back >= last.Earliest.Add(-time.Second) {
 		return false
 	}
-	returned := (a.Size - last.Remaining) * float64(r.back.sub(last.Left)) / float64(last.Earliest.sub(last.Left))
+	returned := (a.Size - last.Remaining) * float64(r.back.Sub(last.Left)) / float64(last.Earliest.Sub(last.Left))
 	return r.remaining > last.Remaining+2*returned+weight || r.remaining > last.Remaining && 2*returned < 1 && !a.Refill.Drip.On
 }
 

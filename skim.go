@@ -17,7 +17,7 @@ const skimFor = 10 * time.Millisecond
 
 // predictable reports whether the answer to a request for p may be skimmed.
 func (a *account) predictable(p *path, now instant) bool {
-	return now.sub(a.Refill.Latest.Back) < skimFor && a.Edge-a.Sent > a.Size/2 && a.HeardOn == *p && !a.Price.inexact()
+	return now.Sub(a.Refill.Latest.Back) < skimFor && a.Edge-a.Sent > a.Size/2 && a.HeardOn == *p && !a.Price.inexact()
 }
 
 // wave is check and take in one step, for a request that plainly has credit.

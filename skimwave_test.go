@@ -18,7 +18,7 @@ func TestWavingARequestThroughIsTheSameAsCheckingAndTakingIt(t *testing.T) {
 		var l ledger
 		quota := Quota{Limit: 10 + rng.Int64N(200), Cost: rng.Int64N(3), Reset: time.Minute}
 		for quota.Remaining = quota.Limit; quota.Remaining > 5; {
-			now = now.add(time.Duration(rng.Int64N(int64(skimFor))))
+			now = now.Add(time.Duration(rng.Int64N(int64(skimFor))))
 			d := demand{path: newPath(http.MethodGet, []string{"/a", "/a", "/a", "/b"}[rng.IntN(4)])}
 			var quick ledger
 			require.NoError(t, json.Unmarshal(marshal(t, &l), &quick))
@@ -34,9 +34,9 @@ func TestWavingARequestThroughIsTheSameAsCheckingAndTakingIt(t *testing.T) {
 			}
 
 			quota.Remaining -= max(quota.Cost, 1) + int64(rng.IntN(50)/49) // now and then, a stranger
-			o := outcome{back: now.add(time.Millisecond), status: http.StatusOK, report: Report{Quotas: []Quota{quota}}}
+			o := outcome{back: now.Add(time.Millisecond), status: http.StatusOK, report: Report{Quotas: []Quota{quota}}}
 			if now = o.back; rng.IntN(40) == 0 {
-				o.status, o.report.Refused, o.pause = http.StatusTooManyRequests, true, now.add(skimFor)
+				o.status, o.report.Refused, o.pause = http.StatusTooManyRequests, true, now.Add(skimFor)
 			}
 			l.settle(&d, &slow, &o)
 		}

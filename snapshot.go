@@ -33,13 +33,13 @@ func (t *Transport) Snapshot() []ScopeState {
 func (s *scope) state() ScopeState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := localNow().add(s.skew)
-	state := ScopeState{Host: s.host, Waiting: s.queue.len, Paused: max(s.ledger.PausedUntil.sub(now), 0)}
+	now := localNow().Add(s.skew)
+	state := ScopeState{Host: s.host, Waiting: s.queue.len, Paused: max(s.ledger.PausedUntil.Sub(now), 0)}
 	for _, a := range s.ledger.Accounts {
 		q := Quota{Name: a.Quota.Name, Unit: a.Quota.Unit, Limit: a.Quota.Limit, Window: a.Quota.Window, Reset: Unknown}
 		q.Remaining = int64(max(min(a.Edge-a.Sent, a.Size, 1<<62), 0))
 		if due := a.Refill.Latest.Due; due != 0 {
-			q.Reset = max(due.sub(now), 0).Round(time.Millisecond)
+			q.Reset = max(due.Sub(now), 0).Round(time.Millisecond)
 		}
 		if q.Reset == 0 && s.queue.len == 0 { // no answer will tell an idle scope that its quota is back
 			q.Remaining = max(q.Remaining, q.Limit)

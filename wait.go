@@ -71,7 +71,7 @@ func (c *call) planRetry() bool {
 	}
 	o := &c.outcome
 	wait, allowed := c.retryWait()
-	c.retryAt = o.back.add(wait)
+	c.retryAt = o.back.Add(wait)
 	earliest := c.retryAt
 	if c.next.firm {
 		earliest = max(earliest, c.next.until)
@@ -88,7 +88,7 @@ func (c *call) planRetry() bool {
 	if c.waiter.retry = true; c.tries.made >= placeKeptFor {
 		c.waiter.place.number = c.t.arrivals.Add(1)
 	}
-	c.emit(Event{Kind: EventRetry, Wait: earliest.sub(o.back)})
+	c.emit(Event{Kind: EventRetry, Wait: earliest.Sub(o.back)})
 	return true
 }
 
@@ -128,5 +128,5 @@ func (c *call) retryWait() (wait time.Duration, allowed bool) {
 
 // patience returns the longest wait that may follow the latest attempt.
 func (c *call) patience() time.Duration {
-	return min(c.t.maxWait, c.waiter.deadline.sub(c.outcome.back))
+	return min(c.t.maxWait, c.waiter.deadline.Sub(c.outcome.back))
 }

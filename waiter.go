@@ -27,7 +27,7 @@ type waiter struct {
 
 // canWaitUntil reports whether a wait from now until then may be begun.
 func (w *waiter) canWaitUntil(then, now instant, maxWait time.Duration) bool {
-	return !w.noWait && then < w.deadline && then.sub(now) <= maxWait
+	return !w.noWait && then < w.deadline && then.Sub(now) <= maxWait
 }
 
 // objection returns why w cannot wait for h, or nil if it can. A hold that is
@@ -62,5 +62,5 @@ func (h hold) remaining(now instant) time.Duration {
 	if h.until == never {
 		return 0
 	}
-	return max(h.until.sub(now), 0)
+	return max(h.until.Sub(now), 0)
 }
