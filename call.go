@@ -69,10 +69,10 @@ func (c *call) enterScope() error {
 	w.path = newPath(cmp.Or(req.Method, http.MethodGet), req.URL.Path)
 	w.bytes, w.costs = bodyLength(req), wishes.costs
 	w.ticket.charges = c.charges[:0]
-	w.place = place{wishes.priority, c.t.arrivals.Add(1)}
-	w.noWait, w.deadline = wishes.noWait, never
+	w.Call, w.Route, w.Number = w, w.path.hash(), c.t.arrivals.Add(1)
+	w.Priority, w.NoWait, w.Deadline = wishes.priority, wishes.noWait, never
 	if deadline, ok := ctx.Deadline(); ok {
-		w.deadline = instantOf(deadline)
+		w.Deadline = instantOf(deadline)
 	}
 	return nil
 }
@@ -115,6 +115,9 @@ func (c *call) forbidRetry() {
 // finish gives back whatever the call still holds. It runs however the call
 // ends, so not even a panic in a hook or in the base transport leaks anything.
 func (c *call) finish() {
+	if c.hungUp() {
+		c.scope.hangUp(&c.waiter)
+	}
 	switch c.stage {
 	case stageAsking:
 		c.scope.withdraw(&c.waiter)
@@ -133,6 +136,12 @@ func (c *call) finish() {
 		*c = call{}
 		callPool.Put(c)
 	}
+}
+
+// hungUp reports whether the caller left before its deadline, while the call waited or was in flight.
+func (c *call) hungUp() bool {
+	unanswered := c.stage != stageSettled || c.resp != nil || c.outcome.status == 0
+	return c.scope != nil && unanswered && c.req.Context().Err() != nil && localNow() < c.waiter.Deadline
 }
 
 func (c *call) discardResult() {

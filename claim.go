@@ -110,7 +110,7 @@ func (b *localBucket) pastTheEdge(need, spare, cost float64) (at instant, firm b
 	if at == never || r.Latest.Due != 0 && !oneForAll {
 		at = min(at, reset)
 	}
-	firm = (at <= reset || r.Latest.Due == 0) && (b.inFlight() == 0 || r.Drip.Stalls > 0 && !b.Price.inexact())
+	firm = (at <= reset || r.Latest.Due == 0) && b.inFlight() == 0
 
 	if b.ProbeAt != 0 { // one probe at a time, but for what a forecast has earned
 		at, firm = max(at, b.ProbeAt.Add(probePatience)), false

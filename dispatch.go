@@ -1,8 +1,9 @@
 package pacer
 
 import (
-	"slices"
 	"time"
+
+	"example.com/pacer/internal/queue"
 )
 
 // advance lets through every waiter that can leave.
@@ -13,7 +14,7 @@ func (s *scope) advance() {
 }
 
 func (s *scope) advanceLocked() {
-	if s.queue.len > 0 && s.sharedLocked() {
+	if s.queue.Len() > 0 && s.sharedLocked() {
 		s.member.wakeLocked()
 	} else {
 		s.serveLocked()
@@ -29,71 +30,18 @@ func (s *scope) serveLocked() {
 // dispatchLocked takes out of the queue, in order, the waiters that can leave
 // and those that cannot wait. It wakes nobody, so a fleet can still undo it.
 func (s *scope) dispatchLocked(now instant) (decided []*waiter) {
-	remove := func(w *waiter) {
-		w.held.cause = w.lane.hold.cause
-		s.queue.remove(w)
+	for _, d := range s.queue.Dispatch(now) {
+		w := d.Call
+		if w.held.Cause = d.Hold.Cause; d.Verdict != queue.Taken {
+			w.verdict = turnedAway(d.Verdict, d.Hold, now)
+		}
 		decided = append(decided, w)
 	}
-	objects := func(w *waiter, h hold) bool {
-		w.verdict = w.objection(h, now, s.t.maxWait)
-		return w.verdict != nil
-	}
-
-	var ahead []hold
-	s.queue.open(&s.ledger, now)
-	for w := s.queue.next(); w != nil; w = s.queue.next() {
-		l := w.lane
-		w.backlog = len(l.byTurn) > 1
-		h, done := s.decideLocked(w, ahead, now)
-		if !done {
-			h = l.harden(h, now, s.t.maxWait)
-		} else if w.verdict == nil {
-			l.stallsAt = 0
-		}
-		if done || objects(w, h) {
-			remove(w)
-			continue
-		}
-		l.held, l.hold, ahead = true, h, append(ahead, h)
-		// Those behind w will wait at least as long.
-		for len(l.byUrgency) > 0 && objects(l.byUrgency.first(), h) {
-			remove(l.byUrgency.first())
-		}
-	}
-	if !slices.ContainsFunc(ahead, hold.forSlot) {
+	if !s.queue.Awaits(queue.Slot) {
 		s.t.slots.withdraw(s)
 	}
 	return decided
 }
-
-// decideLocked charges w if it can leave now, and fails it if it never can.
-// Otherwise it returns what holds it up.
-func (s *scope) decideLocked(w *waiter, ahead []hold, now instant) (h hold, decided bool) {
-	if len(w.costs) > 0 {
-		if quota, cost, found := s.ledger.tooLarge(&w.demand); found {
-			w.verdict = tooLargeError(quota, cost)
-			return hold{}, true
-		}
-	}
-
-	w.hurried = w.noWait
-	h = s.checkLocked(&w.demand, ahead, now)
-	if h.until > now && h.cause == CauseQuota && !w.canWaitUntil(h.until, now, s.t.maxWait) {
-		w.hurried = true // credit that is held back for a probe is better spent than missed
-		h = s.checkLocked(&w.demand, ahead, now)
-	}
-	if h.until > now {
-		return h, false
-	}
-	if slices.ContainsFunc(ahead, hold.forSlot) || !s.t.slots.take(s, w.place) {
-		return hold{until: never, cause: CauseInFlight}, false
-	}
-	s.ledger.take(&w.demand, &w.ticket, &s.t.limits, now.Add(s.skew))
-	w.left = now
-	return hold{}, true
-}
-
-func (h hold) forSlot() bool { return h.cause == CauseInFlight }
 
 // releaseLocked wakes the decided, and sets the timer for the rest.
 func (s *scope) releaseLocked(decided []*waiter, now instant) {
@@ -106,11 +54,9 @@ func (s *scope) releaseLocked(decided []*waiter, now instant) {
 		close(w.decided) // from here on, w may belong to another call
 	}
 
-	next := never
-	for _, l := range s.queue.lanes {
-		if l.held {
-			next = min(next, l.dueAt(), s.member.pollAt(l.hold, now), s.queue.nextSort(&s.ledger))
-		}
+	next := s.queue.DueAt(now)
+	if s.member != nil {
+		next = min(next, s.member.pollAtLocked(now))
 	}
 	s.setTimerLocked(next, now)
 }

@@ -1,10 +1,13 @@
 package pacer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
+
+	"example.com/pacer/internal/queue"
 )
 
 // A Cause is why a request waits, or cannot be sent.
@@ -23,7 +26,8 @@ const (
 )
 
 // A WaitError reports that a request was not sent, because it would have had
-// to wait past its deadline or the max wait, or could not wait at all.
+// to wait until too near its deadline for an answer, or past the max wait, or
+// could not wait at all.
 type WaitError struct {
 	Cause Cause
 
@@ -36,7 +40,7 @@ type WaitError struct {
 }
 
 func (e *WaitError) Error() string {
-	text := "pacer: request not sent: " + e.reason()
+	text := "pacer: request not sent: " + e.reason() + e.detail
 	if e.RetryAfter > 0 {
 		text += fmt.Sprintf("; retry in %v", (e.RetryAfter + time.Millisecond - 1).Truncate(time.Millisecond))
 	}
@@ -58,9 +62,21 @@ func (e *WaitError) reason() string {
 	case CauseQueueFull:
 		return "too many requests are waiting"
 	case CauseTooLarge:
-		return "it costs more than the quota holds" + e.detail
+		return "it costs more than the quota holds"
 	}
 	return string(e.Cause)
+}
+
+// turnedAway returns the error for a request that could not wait for h.
+func turnedAway(verdict queue.Verdict, h hold, now instant) *WaitError {
+	err := &WaitError{Cause: cmp.Or(Cause(h.Cause), CauseBackoff), RetryAfter: h.Remaining(now)}
+	switch verdict {
+	case queue.NoRoom:
+		err.Cause = CauseQueueFull
+	case queue.TooLate:
+		err.detail = ", and its turn would come too late for an answer by its deadline"
+	}
+	return err
 }
 
 func tooLargeError(q quotaKey, cost int64) *WaitError {

@@ -53,10 +53,10 @@ type stay struct {
 
 // beginWait reports that h holds the call, unless it already waits for that cause.
 func (c *call) beginWait(h hold) {
-	if h.cause != c.stay.cause && h.cause != "" {
+	if cause := Cause(h.Cause); cause != c.stay.cause && cause != "" {
 		c.endWait()
-		c.stay = stay{h.cause, localNow()}
-		c.emit(Event{Kind: EventWait, Cause: h.cause, Wait: h.remaining(c.stay.since)})
+		c.stay = stay{cause, localNow()}
+		c.emit(Event{Kind: EventWait, Cause: cause, Wait: h.Remaining(c.stay.since)})
 	}
 }
 

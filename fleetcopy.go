@@ -41,7 +41,7 @@ func (m *member) joinLocked() {
 	m.returning = len(s.ledger.Routes) > 0 || s.ledger.PausedUntil != 0
 	m.pausedUntil = s.ledger.PausedUntil.Add(-s.skew)
 	m.loadLocked(stored)
-	s.queue.layout = unknownLayout
+	s.queue.Resort()
 }
 
 // leaveLocked goes on alone, with the other replicas as strangers.

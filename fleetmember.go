@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"example.com/pacer/internal/queue"
 )
 
 // A member keeps a scope's ledger in step with the fleet's. It applies this
@@ -63,14 +65,16 @@ const (
 	aloneTerm = 30 * time.Second
 )
 
-// pollAt returns when a lane that h holds should look at the fleet's ledger again.
-func (m *member) pollAt(h hold, now instant) instant {
-	if m == nil || h.forSlot() {
-		return never
-	}
-	interval := pollOften
-	if h.firm {
+// pollAtLocked returns when the scope's queue should look at the fleet's ledger again.
+func (m *member) pollAtLocked(now instant) instant {
+	var interval time.Duration
+	switch q := &m.scope.queue; {
+	case q.Awaits(queue.Open) || q.Awaits(queue.Contact):
+		interval = pollOften
+	case q.Awaits(queue.Firm):
 		interval = pollSeldom
+	default:
+		return never
 	}
 	return now.Add(interval/2 + rand.N(interval/2))
 }
@@ -143,7 +147,7 @@ func (m *member) exchangeLocked() {
 			return
 		}
 		if rerouted { // the winner may have given the same number to other routes
-			s.queue.layout = unknownLayout
+			s.queue.Resort()
 		}
 		m.undoLocked(decided)
 		if losses > 0 { // the first loss shows only that the copy was old
@@ -190,7 +194,7 @@ func (m *member) undoLocked(decided []*waiter) {
 		if w.verdict = nil; w.withdrawn {
 			s.t.queued.Add(-1)
 		} else {
-			s.queue.push(w, &s.ledger)
+			s.queue.Push(&w.Waiter, localNow())
 		}
 	}
 }

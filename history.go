@@ -1,6 +1,7 @@
 package pacer
 
 import (
+	"math"
 	"sort"
 	"time"
 )
@@ -95,4 +96,21 @@ func (h history) last() instant {
 		return 0
 	}
 	return h[len(h)-1].At
+}
+
+// frees returns the earliest that the total can reach sent, if no more than size
+// may leave in any period, and the rest leaves from now on.
+func (h history) frees(sent, size float64, period time.Duration, now instant) instant {
+	var total float64
+	if len(h) > 0 {
+		total = h[len(h)-1].Sent
+	}
+	// It waits for the one that left size before it, which may itself have yet to leave.
+	periods := math.Ceil((sent - total) / size)
+	earlier := sent - periods*size
+	from := now.Add(-period)
+	if i := sort.Search(len(h), func(i int) bool { return h[i].Sent >= earlier }); earlier > 0 && i < len(h) {
+		from = max(from, h[i].From)
+	}
+	return from.Add(scale(period, periods))
 }

@@ -3,6 +3,8 @@ package pacer
 import (
 	"math"
 	"time"
+
+	"example.com/pacer/internal/queue"
 )
 
 // A ledger is all that is known of one scope's limits. It decides when a
@@ -68,12 +70,15 @@ type ticket struct {
 	lineage     uint64 // of the ledger that charged it
 }
 
-// A hold is why a request may not leave yet.
-type hold struct {
-	until instant
-	firm  bool // no answer can end it sooner
-	cause Cause
-	quota *account // for CauseQuota
+// A hold is why a request may not leave yet. For [CauseQuota], its Quota is a bucketID.
+type hold = queue.Hold
+
+// firmIf returns the kind of a hold that no answer can end sooner, if sure, and else that of one that may.
+func firmIf(sure bool) queue.Kind {
+	if sure {
+		return queue.Firm
+	}
+	return queue.Open
 }
 
 // limits are the user's own, which apply to every scope.
@@ -118,25 +123,25 @@ func (l *ledger) account(id bucketID) *account {
 // It may not take from a quota that a request ahead of it waits for, or small
 // requests would starve a large one.
 func (l *ledger) check(d *demand, own *limits, ahead []hold, now instant) hold {
-	h := hold{until: now}
+	h := hold{Until: now}
 	now = l.present(now)
-	extend := func(until instant, firm bool, cause Cause, quota *account) {
-		if until > max(h.until, now) {
-			h = hold{until, firm, cause, quota}
+	extend := func(until instant, kind queue.Kind, cause Cause, quota bucketID) {
+		if until > max(h.Until, now) {
+			h = hold{Until: until, Kind: kind, Cause: string(cause), Quota: int(quota)}
 		}
 	}
 	if own.believes(l.PausedAt, now) {
-		extend(l.PausedUntil, true, CausePause, nil)
+		extend(l.PausedUntil, queue.Firm, CausePause, 0)
 	}
-	extend(l.Pace.readyAt(), !l.Pace.inEpisode(), CausePace, nil)
+	extend(l.Pace.readyAt(), firmIf(!l.Pace.inEpisode()), CausePace, 0)
 	if spent := l.Count + 1 - float64(own.count); own.count > 0 && spent > 0 {
-		extend(l.History.reached(spent).Add(own.period+min(jitter, own.period/20)), true, CauseQuota, nil)
+		extend(l.History.reached(spent).Add(own.period+min(jitter, own.period/20)), queue.Firm, CauseQuota, 0)
 	}
 
 	r := l.Routes.nearest(&d.path)
 	if r == nil {
 		if !d.hurried {
-			extend(l.Contact.readyAt(now), false, CauseFirstContact, nil)
+			extend(l.Contact.readyAt(now), queue.Contact, CauseFirstContact, 0)
 		}
 		return h
 	}
@@ -144,8 +149,8 @@ func (l *ledger) check(d *demand, own *limits, ahead []hold, now instant) hold {
 		a := l.account(k.Bucket)
 		at, firm := a.readyAt(l.claim(d, a, k, own, now), now)
 		for _, earlier := range ahead {
-			if earlier.quota == a && earlier.until > at {
-				at, firm = earlier.until, false
+			if earlier.Quota == int(a.ID) && earlier.Until > at {
+				at, firm = earlier.Until, false
 			}
 		}
 		switch {
@@ -155,9 +160,9 @@ func (l *ledger) check(d *demand, own *limits, ahead []hold, now instant) hold {
 			if a.PausedUntil > now {
 				cause = CausePause
 			}
-			extend(at, firm, cause, a)
+			extend(at, firmIf(firm), cause, a.ID)
 		case a.ScoutAt != 0:
-			extend(min(at, a.ScoutAt.Add(probePatience)), false, CauseQuota, a)
+			extend(min(at, a.ScoutAt.Add(probePatience)), queue.Open, CauseQuota, a.ID)
 		}
 	}
 	return h
@@ -220,7 +225,10 @@ func (l *ledger) claim(d *demand, a *account, k link, own *limits, now instant) 
 
 // tooLarge returns a quota that can never hold the cost that d's caller stated.
 func (l *ledger) tooLarge(d *demand) (quota quotaKey, cost int64, found bool) {
-	if r := l.Routes.nearest(&d.path); r != nil && len(d.costs) > 0 {
+	if len(d.costs) == 0 {
+		return quotaKey{}, 0, false
+	}
+	if r := l.Routes.nearest(&d.path); r != nil {
 		for _, k := range r.Links {
 			a := l.account(k.Bucket)
 			if cost, ok := d.stated(a.Quota); ok && a.Quota.Limit > 0 && float64(cost) > a.Size && k.Unheard == 0 && r.Path == d.path {

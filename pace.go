@@ -103,6 +103,16 @@ func (p *pace) readyAt() instant {
 	return p.LastSent.Add(max(scale(least, 1.25), min(p.Episode.Last.Sub(p.Episode.First), longest)))
 }
 
+// soonest returns the earliest that a request can leave after so many others,
+// if the pace grows and none is refused.
+func (p *pace) soonest(ahead float64) instant {
+	if p.Gap == 0 || p.inEpisode() {
+		return 0
+	}
+	gaps := p.Horizon * (math.Atan((p.Admitted+ahead)/p.Horizon) - math.Atan(p.Admitted/p.Horizon))
+	return p.LastSent.Add(scale(p.Gap, gaps))
+}
+
 func (p *pace) sent(now instant, waited bool) {
 	if !waited && !p.inEpisode() && p.Cuts > 0 {
 		p.Idle += max(now.Sub(p.LastSent)-max(p.Gap, time.Second), 0)

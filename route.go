@@ -46,6 +46,15 @@ func newPath(method, urlPath string) path {
 	return p
 }
 
+// hash folds p into one number.
+func (p *path) hash() uint64 {
+	sum := uint64(p.Method)
+	for _, segment := range p.Segments {
+		sum = sum*fnvPrime + uint64(segment)
+	}
+	return sum
+}
+
 func isVersion(s string) bool { return 1 < len(s) && len(s) < 10 && s[0] == 'v' && hasDigit(s[1:2]) }
 
 func hasDigit(s string) bool {

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"example.com/pacer/internal/queue"
 )
 
 // A scope is the requests that share quotas and pauses. It is the shell of
@@ -23,7 +25,7 @@ type scope struct {
 	ledger  ledger
 	skew    time.Duration // the ledger's clock less the local one, which only a fleet sets apart
 	member  *member       // nil unless there is a fleet
-	queue   queue
+	queue   queue.Queue[*waiter]
 	timer   *time.Timer // runs while the queue waits for a time
 	timerAt instant
 
@@ -38,22 +40,28 @@ func localNow() instant { return instant(clockStart.UnixNano()).Add(time.Since(c
 func (s *scope) request(ctx context.Context, w *waiter) (h hold, queued bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	w.verdict, w.held, w.waited, w.backlog = nil, hold{}, false, false
+	w.verdict, w.held = nil, hold{}
 	shared := s.sharedLocked()
-	if s.queue.len == 0 && !shared {
+	if s.queue.Len() == 0 && !shared && !w.retry {
 		now := localNow()
-		if s.member == nil && s.t.slots == nil && s.ledger.wave(&w.demand, &w.ticket, &s.t.limits, now) {
+		if w.Began = now; s.member == nil && s.t.slots == nil && s.ledger.wave(&w.demand, &w.ticket, &s.t.limits, now) {
 			w.left = now
 			return hold{}, false
 		}
-		if _, decided := s.decideLocked(w, nil, now); decided {
+		if _, decided := (gate{s}).Try(w, queue.Turn{Now: now, Place: s.queue.Place(&w.Waiter)}); decided {
 			return hold{}, false
 		}
 	}
 
+	now := localNow()
+	if w.retry {
+		w.Waited()
+	} else {
+		w.Began = now
+	}
 	w.pending, w.decided = true, make(chan struct{})
-	w.overflow = s.t.queued.Add(1) > int64(s.t.maxQueue)
-	s.queue.push(w, &s.ledger)
+	w.Overflow = s.t.queued.Add(1) > int64(s.t.maxQueue)
+	s.queue.Push(&w.Waiter, now)
 	if shared {
 		s.member.awaitLocked(ctx, s.member.postLocked(message{arrival: w}))
 	} else {
@@ -68,8 +76,8 @@ func (s *scope) withdraw(w *waiter) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case w.lane != nil:
-		s.queue.remove(w)
+	case w.Queued():
+		s.queue.Remove(&w.Waiter)
 		s.t.queued.Add(-1)
 		s.advanceLocked() // it may have held others up
 	case w.pending:
@@ -77,6 +85,20 @@ func (s *scope) withdraw(w *waiter) {
 	case w.verdict == nil:
 		s.refundLocked(w)
 	}
+}
+
+// hangUp tells the queue that w's caller has left with no answer, before any deadline.
+func (s *scope) hangUp(w *waiter) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.queue.HungUp(&w.Waiter, localNow())
+}
+
+// patience returns the longest wait from now that w may begin.
+func (s *scope) patience(w *waiter, now instant) time.Duration {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.queue.Patience(&w.Waiter, now)
 }
 
 // refundLocked returns the credit and the slot of a request that was let go.
@@ -90,6 +112,12 @@ func (s *scope) refundLocked(w *waiter) {
 func (s *scope) settle(ctx context.Context, w *waiter, o *outcome) (next hold) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	switch {
+	case succeeded(o) && !o.cached:
+		s.queue.Answered(&w.Waiter, w.left, o.back)
+	case o.status == 0 && !o.unsent:
+		s.queue.CutOff(&w.Waiter, w.left, o.back)
+	}
 	if stored := s.tellLocked(w, o); stored != nil {
 		s.member.awaitLocked(ctx, stored) // the program may end as soon as the call does
 	}
@@ -108,7 +136,7 @@ func (s *scope) tellLocked(w *waiter, o *outcome) <-chan struct{} {
 		return s.member.postLocked(message{answer: newAnswer(w, o)})
 	}
 	s.learnLocked(&w.demand, &w.ticket, w.left, o)
-	if s.queue.len > 0 {
+	if s.queue.Len() > 0 {
 		s.serveLocked()
 	}
 	return nil
@@ -135,15 +163,15 @@ func (s *scope) checkLocked(d *demand, ahead []hold, now instant) hold {
 	if s.skew != 0 {
 		ahead = append([]hold(nil), ahead...)
 		for i, h := range ahead {
-			ahead[i] = h.shifted(s.skew)
+			ahead[i] = shifted(h, s.skew)
 		}
 	}
-	return s.ledger.check(d, &s.t.limits, ahead, now.Add(s.skew)).shifted(-s.skew)
+	return shifted(s.ledger.check(d, &s.t.limits, ahead, now.Add(s.skew)), -s.skew)
 }
 
-func (h hold) shifted(d time.Duration) hold {
-	if h.until != never {
-		h.until = h.until.Add(d)
+func shifted(h hold, d time.Duration) hold {
+	if h.Until != never {
+		h.Until = h.Until.Add(d)
 	}
 	return h
 }

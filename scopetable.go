@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"example.com/pacer/internal/queue"
 )
 
 // A scopeTable finds the scope of a request, and forgets those not in use.
@@ -65,6 +67,7 @@ func (table *scopeTable) enter(t *Transport, req *http.Request) *scope {
 		return s
 	}
 	s := &scope{t: t, host: strings.Clone(req.URL.Host)}
+	s.queue = queue.New(gate{s}, t.maxWait)
 	if t.store != nil {
 		s.member = &member{scope: s, key: t.fleetKey(req)}
 	}
@@ -113,7 +116,7 @@ func (s *scope) paused(now instant) bool {
 func (s *scope) spent(now instant) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.checkLocked(&demand{hurried: true}, nil, now).until > now
+	return s.checkLocked(&demand{hurried: true}, nil, now).Until > now
 }
 
 func (table *scopeTable) all() []*scope {

@@ -65,7 +65,7 @@ func (s *scope) skim(w *waiter, resp *http.Response) bool {
 		s.remainingIn = new(remainingHeader(resp.Header))
 	}
 	lines := resp.Header[*s.remainingIn]
-	if len(lines) != 1 || s.queue.len > 0 {
+	if len(lines) != 1 || s.queue.Len() > 0 {
 		return false
 	}
 	remaining, err := strconv.Atoi(lines[0])

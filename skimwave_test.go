@@ -24,7 +24,7 @@ func TestWavingARequestThroughIsTheSameAsCheckingAndTakingIt(t *testing.T) {
 			require.NoError(t, json.Unmarshal(marshal(t, &l), &quick))
 
 			var slow, fast ticket
-			held := l.check(&d, own, nil, now).until > now
+			held := l.check(&d, own, nil, now).Until > now
 			l.take(&d, &slow, own, now)
 			if quick.wave(&d, &fast, own, now) {
 				waved++

@@ -1,6 +1,10 @@
 package pacer
 
-import "sync"
+import (
+	"sync"
+
+	"example.com/pacer/internal/queue"
+)
 
 // slots caps the requests in flight across scopes, and nil has no cap. A
 // request takes one only once it has credit, so a dry quota ties none up.
@@ -8,28 +12,28 @@ import "sync"
 type slots struct {
 	mu      sync.Mutex
 	free    int
-	bidders line[*scope] // each at the place of its first request that lacks only a slot
+	bidders queue.Line[*scope] // each at the place of its first request that lacks only a slot
 }
 
 // A bid is a scope's standing with the slots.
 type bid struct {
-	spot  spot[*scope]
+	spot  queue.Spot[*scope]
 	woken bool // the scope has been told of a free slot, and has yet to respond
 }
 
 // take takes a slot for a request of s, unless there is none or another scope
 // bids from a better place. Then s is advanced when its turn comes.
-func (p *slots) take(s *scope, at place) (taken bool) {
+func (p *slots) take(s *scope, at queue.Place) (taken bool) {
 	if p == nil {
 		return true
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.bid.woken = false
-	p.bidders.join(&s.bid.spot, s, at)
-	if taken = p.free > 0 && p.bidders.first() == s; taken {
+	p.bidders.Join(&s.bid.spot, s, at)
+	if taken = p.free > 0 && p.bidders.First() == s; taken {
 		p.free--
-		p.bidders.leave(&s.bid.spot)
+		p.bidders.Leave(&s.bid.spot)
 	}
 	p.offerLocked()
 	return taken
@@ -43,7 +47,7 @@ func (p *slots) withdraw(s *scope) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	s.bid.woken = false
-	p.bidders.leave(&s.bid.spot)
+	p.bidders.Leave(&s.bid.spot)
 	p.offerLocked()
 }
 
@@ -60,10 +64,10 @@ func (p *slots) release() {
 // offerLocked wakes the best bidder if a slot is free. Every dispatch ends in
 // a take or a withdrawal, which passes the offer on.
 func (p *slots) offerLocked() {
-	if p.free == 0 || len(p.bidders) == 0 {
+	if p.free == 0 || p.bidders.Len() == 0 {
 		return
 	}
-	if s := p.bidders.first(); !s.bid.woken {
+	if s := p.bidders.First(); !s.bid.woken {
 		s.bid.woken = true
 		go s.advance()
 	}

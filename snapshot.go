@@ -34,14 +34,14 @@ func (s *scope) state() ScopeState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := localNow().Add(s.skew)
-	state := ScopeState{Host: s.host, Waiting: s.queue.len, Paused: max(s.ledger.PausedUntil.Sub(now), 0)}
+	state := ScopeState{Host: s.host, Waiting: s.queue.Len(), Paused: max(s.ledger.PausedUntil.Sub(now), 0)}
 	for _, a := range s.ledger.Accounts {
 		q := Quota{Name: a.Quota.Name, Unit: a.Quota.Unit, Limit: a.Quota.Limit, Window: a.Quota.Window, Reset: Unknown}
 		q.Remaining = int64(max(min(a.Edge-a.Sent, a.Size, 1<<62), 0))
 		if due := a.Refill.Latest.Due; due != 0 {
 			q.Reset = max(due.Sub(now), 0).Round(time.Millisecond)
 		}
-		if q.Reset == 0 && s.queue.len == 0 { // no answer will tell an idle scope that its quota is back
+		if q.Reset == 0 && s.queue.Len() == 0 { // no answer will tell an idle scope that its quota is back
 			q.Remaining = max(q.Remaining, q.Limit)
 		}
 		state.Quotas = append(state.Quotas, q)

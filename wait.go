@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+
+	"example.com/pacer/internal/queue"
 )
 
 // waitForCredit returns nil once the next attempt has been charged and may leave.
@@ -26,12 +28,12 @@ func (c *call) waitForCredit() error {
 }
 
 func (c *call) sleepUntilRetry(ctx context.Context) {
-	h := hold{until: c.retryAt, cause: CauseBackoff}
+	h := hold{Until: c.retryAt, Cause: string(CauseBackoff)}
 	if c.outcome.pause != 0 {
-		h.cause = CausePause
+		h.Cause = string(CausePause)
 	}
 	c.beginWait(h)
-	timer := time.NewTimer(h.remaining(localNow()))
+	timer := time.NewTimer(h.Remaining(localNow()))
 	defer timer.Stop()
 	select {
 	case <-timer.C:
@@ -51,7 +53,7 @@ func (c *call) askScope(ctx context.Context) error {
 	select {
 	case <-w.decided:
 		if c.stay.cause != "" {
-			c.stay.cause = cmp.Or(w.held.cause, c.stay.cause)
+			c.stay.cause = cmp.Or(Cause(w.held.Cause), c.stay.cause)
 		}
 		return w.verdict
 	case <-ctx.Done():
@@ -73,10 +75,10 @@ func (c *call) planRetry() bool {
 	wait, allowed := c.retryWait()
 	c.retryAt = o.back.Add(wait)
 	earliest := c.retryAt
-	if c.next.firm {
-		earliest = max(earliest, c.next.until)
+	if c.next.Kind == queue.Firm {
+		earliest = max(earliest, c.next.Until)
 	}
-	allowed = allowed && c.waiter.canWaitUntil(earliest, o.back, c.t.maxWait)
+	allowed = allowed && earliest.Sub(o.back) <= c.patience()
 	if !allowed || !o.report.Refused && !c.scope.budget.spend() {
 		c.emit(Event{Kind: EventGiveUp})
 		c.forbidRetry()
@@ -86,7 +88,7 @@ func (c *call) planRetry() bool {
 	peek(c.resp) // frees the connection, and keeps the response whole
 	c.releaseSlot()
 	if c.waiter.retry = true; c.tries.made >= placeKeptFor {
-		c.waiter.place.number = c.t.arrivals.Add(1)
+		c.waiter.Number = c.t.arrivals.Add(1)
 	}
 	c.emit(Event{Kind: EventRetry, Wait: earliest.Sub(o.back)})
 	return true
@@ -128,5 +130,5 @@ func (c *call) retryWait() (wait time.Duration, allowed bool) {
 
 // patience returns the longest wait that may follow the latest attempt.
 func (c *call) patience() time.Duration {
-	return min(c.t.maxWait, c.waiter.deadline.Sub(c.outcome.back))
+	return c.scope.patience(&c.waiter, c.outcome.back)
 }

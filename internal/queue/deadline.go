@@ -1,0 +1,107 @@
+package queue
+
+import (
+	"slices"
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// overloadMemory is how long a call that was turned away, or a caller who hung
+// up, is taken as a sign of more demand than quota. It spans the usual window.
+const overloadMemory = time.Minute
+
+// leaveBy returns the latest that w may leave after a wait, or Never.
+//
+// Under overload every call leaves at its last moment, so each answer that is
+// slower than usual would be lost. A call that comes then allows for the
+// slowest, with up to half the time that it could have waited. That costs no
+// quota, since another call is there to take its turn.
+func (q *Queue[C]) leaveBy(w *Waiter[C]) clock.Instant {
+	if w.Deadline == clock.Never {
+		return clock.Never
+	}
+	l := q.latencies.of(w.Route)
+	margin := l.usual()
+	if w.cautious {
+		margin = max(margin, min(l.slowest(), (margin+w.allowed())/2))
+	}
+	return w.Deadline.Add(-margin)
+}
+
+// Patience returns the longest wait that w may begin now, which is below 0 if it may begin none.
+func (q *Queue[C]) Patience(w *Waiter[C], now clock.Instant) time.Duration {
+	if w.NoWait {
+		return -1
+	}
+	return min(q.leaveBy(w).Sub(now), q.maxWait)
+}
+
+// urgency returns the time by which w must be decided, or Never.
+func (q *Queue[C]) urgency(w *Waiter[C]) clock.Instant {
+	if w.NoWait || w.Overflow {
+		return 0
+	}
+	return q.leaveBy(w)
+}
+
+// mustHurry reports whether w should do without what h would have it learn.
+func (q *Queue[C]) mustHurry(w *Waiter[C], h Hold, now clock.Instant) bool {
+	return h.Kind == Contact && w.contactEnds() <= now || (h.Kind == Contact || h.Kind == Open) && h.Until.Sub(now) > q.Patience(w, now)
+}
+
+// objection returns why w cannot wait for h, if it cannot. A hold that is not
+// firm may end in time, however long it looks.
+func (q *Queue[C]) objection(w *Waiter[C], h Hold, now clock.Instant) Verdict {
+	switch by := q.leaveBy(w); {
+	case w.NoWait || h.Kind == Firm && h.Until.Sub(now) > q.maxWait:
+		return CannotWait
+	case by <= now || h.Kind == Firm && by < h.Until:
+		return TooLate
+	case w.Overflow:
+		return NoRoom
+	}
+	return undecided
+}
+
+// turnAway takes out of a held lane those who cannot wait for its hold, and
+// now and then those who cannot wait for the calls ahead of them.
+func (q *Queue[C]) turnAway(l *lane[C], now clock.Instant) {
+	for l.byUrgency.Len() > 0 {
+		w := l.byUrgency.First()
+		if verdict := q.objection(w, l.hold, now); verdict != undecided {
+			q.decide(w, verdict, l.hold, now)
+		} else if by := q.urgency(w); by != w.urgency.time() { // answers have become quicker or slower
+			l.byUrgency.Join(&w.urgency, w, at(by))
+		} else {
+			break
+		}
+	}
+
+	// While callers hang up, there is no telling how many of those ahead will stay.
+	l.review.owed = l.byUrgency.Len() > 0 && !q.order.newestFirst
+	if l.review.begin(l.byTurn.Len(), now) {
+		q.review(l, now)
+	}
+}
+
+// review walks along a lane with its timetable.
+func (q *Queue[C]) review(l *lane[C], now clock.Instant) {
+	waiters := l.byTurn.appendHolders(make([]*Waiter[C], 0, l.byTurn.Len()))
+	slices.SortFunc(waiters, func(a, b *Waiter[C]) int { return a.turn.place.compare(b.turn.place) })
+	timetable, h := q.gate.Timetable(waiters[0].Call, now), l.hold
+	timetable.Book(waiters[0].Call) // the hold itself is the best word on the first
+	for _, w := range waiters[1:] {
+		by := q.leaveBy(w)
+		if by != clock.Never {
+			if h.Until = timetable.Soonest(w.Call); h.Until > by {
+				q.decide(w, TooLate, h, now)
+				continue
+			}
+			if by < w.urgency.time() {
+				l.byUrgency.Join(&w.urgency, w, at(by))
+			}
+		}
+		timetable.Book(w.Call)
+	}
+}

@@ -1,0 +1,124 @@
+package queue
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// An order is who goes first among calls of equal priority.
+type order struct {
+	newestFirst bool          // as the waiters now stand
+	hungUpAt    clock.Instant // when a caller last did
+	served      int           // since the patient last had their share
+	sharedAt    clock.Instant
+}
+
+const (
+	// While the newest go first, one turn in patientShare is for those who have
+	// outlasted the hang-ups. They would otherwise wait as long as the overload.
+	patientShare = 4
+	shareEvery   = time.Second
+
+	// shortQueue is sorted without a rest.
+	shortQueue = 128
+)
+
+// HungUp learns from a caller who left before any deadline, with no answer.
+// One who had not waited says nothing about the queue.
+func (q *Queue[C]) HungUp(w *Waiter[C], now clock.Instant) {
+	if w.waited {
+		q.order.hungUpAt = now
+		q.patience.hungUp(now.Sub(w.Began))
+	}
+}
+
+// Place returns where w stands among all that wait.
+func (q *Queue[C]) Place(w *Waiter[C]) Place {
+	p := Place{priority: w.Priority, number: w.Number}
+	switch {
+	case !q.order.newestFirst:
+	case w.patient:
+		p.rank = math.MinInt64
+	default:
+		p.rank = -int64(w.Began)
+	}
+	return p
+}
+
+// passOver sets w aside, and reports true, if its caller is about to hang up.
+// When a window opens, even the oldest get a turn.
+func (q *Queue[C]) passOver(w *Waiter[C], now clock.Instant) bool {
+	if !w.waited || !q.order.newestFirst {
+		return false
+	}
+	lasts, likely := q.patience.risk(now.Sub(w.Began), q.latencies.of(w.Route).usual())
+	if likely = likely && now.Add(lasts) < q.leaveBy(w); likely {
+		q.stepOut(w)
+		w.state = setAside
+		q.aside.Join(&w.turn, w, at(now.Add(lasts)))
+	}
+	return likely
+}
+
+// arrange readies the lanes for a dispatch. While a long queue rests between
+// sorts, a waiter in the wrong lane or place may wait too long, but is charged rightly.
+func (q *Queue[C]) arrange(now clock.Instant) {
+	for q.aside.Len() > 0 && q.aside.First().turn.time() <= now {
+		w := q.aside.First()
+		q.stepOut(w)
+		q.lineUp(w)
+	}
+
+	o := &q.order
+	hangingUp := o.hungUpAt != 0 && now.Sub(o.hungUpAt) < overloadMemory
+	shareDue := hangingUp && o.served >= patientShare && now.Sub(o.sharedAt) >= shareEvery
+	if q.layout != q.gate.Layout() || o.newestFirst != hangingUp || shareDue {
+		q.sorting.owed = true
+	}
+	if q.len <= shortQueue {
+		q.sorting.restsTill = 0
+	}
+	if q.sorting.begin(q.len, now) {
+		q.sort(hangingUp, now)
+	}
+	for _, l := range q.lanes {
+		l.held = false
+	}
+}
+
+func (q *Queue[C]) sort(newestFirst bool, now clock.Instant) {
+	var waiters []*Waiter[C]
+	for _, l := range q.lanes {
+		waiters = l.byTurn.appendHolders(waiters)
+	}
+	if newestFirst && q.order.newestFirst {
+		q.share(waiters, now)
+	} else {
+		q.order = order{newestFirst, q.order.hungUpAt, 0, now}
+	}
+
+	old := q.lanes
+	q.lanes, q.layout = nil, q.gate.Layout()
+	for _, w := range waiters {
+		w.turn.index, w.urgency.index = 0, 0
+		q.lineUp(w)
+	}
+	for _, l := range q.lanes {
+		if i := slices.IndexFunc(old, func(o *lane[C]) bool { return o.key == l.key }); i >= 0 {
+			l.hold, l.stallsAt = old[i].hold, old[i].stallsAt
+		}
+	}
+}
+
+// share gives the patient their part of the turns since it last did, the oldest first.
+func (q *Queue[C]) share(waiters []*Waiter[C], now clock.Instant) {
+	slices.SortFunc(waiters, func(a, b *Waiter[C]) int { return cmp.Compare(a.Began, b.Began) })
+	for _, w := range waiters[:min(len(waiters), q.order.served/patientShare)] {
+		w.patient = w.patient || q.patience.outlasted(now.Sub(w.Began))
+	}
+	q.order.served, q.order.sharedAt = q.order.served%patientShare, now
+}

@@ -1,0 +1,196 @@
+// Package queue decides whose turn it is among calls that wait for a limit.
+//
+// Calls go by priority, and then first come, first served. A turn is worth
+// nothing to a caller who will be gone before the answer, and a write is then
+// carried out for nobody. So:
+//
+//   - A call whose deadline would leave no time for the answer is turned away,
+//     as soon as that is certain (deadline.go, latency.go).
+//   - While callers hang up, the newest go first, and one who is about to hang
+//     up is passed over (order.go, patience.go).
+//
+// It is pure: the time is passed in, and its owner holds the lock and the timer.
+package queue
+
+import (
+	"slices"
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// A Queue holds the calls that wait for one [Gate]. Make one with [New].
+type Queue[C any] struct {
+	gate    Gate[C]
+	maxWait time.Duration
+
+	len   int
+	lanes []*lane[C] // none is empty
+	aside Line[*Waiter[C]]
+
+	layout  int   // the gate's, when the waiters were put in their lanes
+	sorting chore // puts them in their lanes and places afresh
+	order   order
+
+	latencies    latencies
+	patience     patience
+	cautiousTill clock.Instant
+
+	decided []Decision[C] // by the dispatch under way
+}
+
+// New returns a queue in which no single wait of over maxWait is begun.
+func New[C any](gate Gate[C], maxWait time.Duration) Queue[C] {
+	return Queue[C]{gate: gate, maxWait: maxWait}
+}
+
+// Len returns how many wait.
+func (q *Queue[C]) Len() int { return q.len }
+
+// Push adds w. Like every other change, it must be followed by a dispatch.
+func (q *Queue[C]) Push(w *Waiter[C], now clock.Instant) {
+	w.cautious = now < q.cautiousTill
+	q.len++
+	q.lineUp(w)
+}
+
+// Remove takes out w, which must be queued.
+func (q *Queue[C]) Remove(w *Waiter[C]) {
+	q.len--
+	q.stepOut(w)
+}
+
+// Resort has the waiters put in their lanes afresh, whatever the gate's layout says.
+func (q *Queue[C]) Resort() { q.sorting.owed = true }
+
+func (q *Queue[C]) lineUp(w *Waiter[C]) {
+	key := q.gate.Lane(w.Call)
+	i := slices.IndexFunc(q.lanes, func(l *lane[C]) bool { return l.key == key })
+	if i < 0 {
+		i, q.lanes = len(q.lanes), append(q.lanes, &lane[C]{key: key})
+	}
+	w.state, w.lane = linedUp, q.lanes[i]
+	w.lane.byTurn.Join(&w.turn, w, q.Place(w))
+	if by := q.urgency(w); by != clock.Never {
+		w.lane.byUrgency.Join(&w.urgency, w, at(by))
+	}
+}
+
+func (q *Queue[C]) stepOut(w *Waiter[C]) {
+	if from := w.lane; w.state == setAside {
+		q.aside.Leave(&w.turn)
+	} else {
+		from.byTurn.Leave(&w.turn)
+		from.byUrgency.Leave(&w.urgency)
+		if from.byTurn.Len() == 0 {
+			q.lanes = slices.DeleteFunc(q.lanes, func(l *lane[C]) bool { return l == from })
+		}
+	}
+	w.state, w.lane = absent, nil
+}
+
+// Dispatch takes out, in turn, the calls that can leave and those that cannot wait.
+func (q *Queue[C]) Dispatch(now clock.Instant) (decided []Decision[C]) {
+	q.arrange(now)
+	var ahead []Hold
+	for l := q.nextLane(); l != nil; l = q.nextLane() {
+		if q.serveFirst(l, ahead, now) {
+			continue
+		}
+		q.skipContact(l, ahead, now)
+		q.turnAway(l, now)
+		ahead = append(ahead, l.hold)
+	}
+	decided, q.decided = q.decided, nil
+	return decided
+}
+
+// nextLane returns the lane whose turn it is among those not yet held, or nil.
+func (q *Queue[C]) nextLane() (next *lane[C]) {
+	for _, l := range q.lanes {
+		if !l.held && (next == nil || l.byTurn.First().turn.place.compare(next.byTurn.First().turn.place) < 0) {
+			next = l
+		}
+	}
+	return next
+}
+
+// serveFirst gives the first of l its turn, and reports whether it has left
+// the lane. If not, the lane is held.
+func (q *Queue[C]) serveFirst(l *lane[C], ahead []Hold, now clock.Instant) bool {
+	w := l.byTurn.First()
+	if w.waited && now > q.leaveBy(w) {
+		q.decide(w, TooLate, l.hold, now)
+		return true
+	}
+	if q.passOver(w, now) {
+		return true
+	}
+	h, taken := q.try(w, ahead, false, now)
+	if !taken && q.mustHurry(w, h, now) {
+		h, taken = q.try(w, ahead, true, now)
+	}
+	if taken {
+		return true
+	}
+	h = l.harden(h, now, q.maxWait)
+	if verdict := q.objection(w, h, now); verdict != undecided {
+		q.decide(w, verdict, h, now)
+		return true
+	}
+	l.held, l.hold = true, h
+	return false
+}
+
+// try offers w to the gate, and takes it out of the queue if the gate takes it.
+func (q *Queue[C]) try(w *Waiter[C], ahead []Hold, hurried bool, now clock.Instant) (Hold, bool) {
+	l := w.lane
+	h, taken := q.gate.Try(w.Call, Turn{now, w.turn.place, ahead, w.waited, l.byTurn.Len() > 1, hurried})
+	if taken {
+		l.stallsAt = 0
+		q.order.served++
+		q.decide(w, Taken, l.hold, now)
+	}
+	return h, taken
+}
+
+// skipContact lets go those behind the first of a held lane who have waited
+// their fill for the server's first answer.
+func (q *Queue[C]) skipContact(l *lane[C], ahead []Hold, now clock.Instant) {
+	for taken := true; taken && l.hold.Kind == Contact && l.byUrgency.Len() > 0; {
+		w := l.byUrgency.First()
+		if taken = w.contactEnds() <= now && (!w.waited || now <= q.leaveBy(w)); taken {
+			_, taken = q.try(w, ahead, true, now)
+		}
+	}
+}
+
+func (q *Queue[C]) decide(w *Waiter[C], verdict Verdict, h Hold, now clock.Instant) {
+	if verdict == TooLate {
+		q.cautiousTill = now.Add(overloadMemory)
+	}
+	q.Remove(w)
+	q.decided = append(q.decided, Decision[C]{w.Call, verdict, h})
+}
+
+// DueAt returns when to dispatch again, if nothing else happens before then.
+func (q *Queue[C]) DueAt(now clock.Instant) clock.Instant {
+	if q.len == 0 {
+		return clock.Never
+	}
+	due := q.sorting.dueAt()
+	if q.aside.Len() > 0 {
+		due = min(due, q.aside.First().turn.time())
+	}
+	for _, l := range q.lanes {
+		if l.held {
+			due = min(due, l.dueAt(now))
+		}
+	}
+	return due
+}
+
+// Awaits reports whether the latest dispatch left a lane with a hold of this kind.
+func (q *Queue[C]) Awaits(kind Kind) bool {
+	return slices.ContainsFunc(q.lanes, func(l *lane[C]) bool { return l.held && l.hold.Kind == kind })
+}

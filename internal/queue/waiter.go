@@ -1,0 +1,68 @@
+package queue
+
+import (
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// A Waiter is a call as a queue sees it, through all its attempts. Its fields
+// must not change while it is queued.
+type Waiter[C any] struct {
+	Call     C
+	Route    uint64 // equal for calls whose answers take alike
+	Priority int
+	Number   int64 // in order of arrival
+	Began    clock.Instant
+	Deadline clock.Instant // or Never
+	NoWait   bool
+	Overflow bool // it found the queue full
+
+	waited   bool // it was held, or is a retry
+	cautious bool // it came while calls were being turned away
+	patient  bool // it has outlasted those who hang up, and keeps its turn among newer calls
+
+	state         state
+	lane          *lane[C] // while it is lined up
+	turn, urgency Spot[*Waiter[C]]
+}
+
+type state uint8
+
+const (
+	absent   state = iota
+	linedUp        // turn and urgency are in its lane's lines
+	setAside       // turn is in the queue's line of those who are about to hang up
+)
+
+// Queued reports whether w is in a queue.
+func (w *Waiter[C]) Queued() bool { return w.state != absent }
+
+// Waited notes that w was not let go at once, and returns the hold on its lane.
+func (w *Waiter[C]) Waited() Hold {
+	w.waited = true
+	if w.state != linedUp {
+		return Hold{}
+	}
+	return w.lane.hold
+}
+
+const (
+	// First contact may take this part of a call's time, and none of a time under shortTime.
+	contactPart = 10
+	shortTime   = time.Second
+)
+
+// contactEnds returns when w stops waiting for the server's first answer.
+func (w *Waiter[C]) contactEnds() clock.Instant {
+	switch {
+	case w.NoWait || w.allowed() < shortTime:
+		return w.Began
+	case w.Deadline == clock.Never:
+		return clock.Never
+	}
+	return w.Began.Add(w.allowed() / contactPart)
+}
+
+// allowed returns the time that the caller allows for the whole call.
+func (w *Waiter[C]) allowed() time.Duration { return w.Deadline.Sub(w.Began) }
