@@ -9,12 +9,16 @@ type claim struct {
 	blocked float64 // credit that is not for spending: the reserve, and requests not yet charged
 	backlog bool    // more requests are waiting
 	hurried bool    // it cannot wait for the sake of learning
+	losing  bool    // calls are running out of time while it waits
 }
 
 const (
 	// probePatience is how long an unanswered probe, which may be a long
 	// poll, holds back the next.
 	probePatience = 5 * time.Second
+
+	// losingProbePatience is that while calls are being lost, when a slow answer would cost more of them.
+	losingProbePatience = 250 * time.Millisecond
 
 	// staleCredit is how long credit in a quota that strangers share is believed.
 	staleCredit = 10 * time.Second
@@ -68,7 +72,15 @@ func (b *localBucket) readyAt(c claim, now instant) (at instant, firm bool) {
 		return min(b.bounded(b.Refill.ripensAt(need+spare, cost, b.Size, b.History)), b.Refill.spoilsAt(b.Size)), false
 	}
 
-	return b.pastTheEdge(need, spare, cost)
+	at, firm = b.pastTheEdge(need, spare, cost, c.losing)
+	if b.Price.Strangers {
+		scatter := b.Refill.spread(cost)
+		if c.losing {
+			scatter = min(scatter, maxLosingGap)
+		}
+		at = at.Add(scale(scatter, b.Jitter))
+	}
+	return at, firm
 }
 
 // fairTurn spaces out requests to a bucket that strangers share, the more so
@@ -98,7 +110,7 @@ func (b *localBucket) bounded(at instant) instant {
 }
 
 // pastTheEdge is readyAt for a request whose credit is not proven.
-func (b *localBucket) pastTheEdge(need, spare, cost float64) (at instant, firm bool) {
+func (b *localBucket) pastTheEdge(need, spare, cost float64, losing bool) (at instant, firm bool) {
 	r := &b.Refill
 	at, sure := r.forecast(need, spare, b.Size, &b.Price, b.History)
 	at = b.bounded(at)
@@ -113,13 +125,14 @@ func (b *localBucket) pastTheEdge(need, spare, cost float64) (at instant, firm b
 	firm = (at <= reset || r.Latest.Due == 0) && b.inFlight() == 0
 
 	if b.ProbeAt != 0 { // one probe at a time, but for what a forecast has earned
-		at, firm = max(at, b.ProbeAt.Add(probePatience)), false
+		patience := probePatience
+		if losing {
+			patience = losingProbePatience
+		}
+		at, firm = max(at, b.ProbeAt.Add(patience)), false
 		if need-b.Edge <= r.Trust {
 			at = min(at, sure)
 		}
-	}
-	if b.Price.Strangers {
-		at = at.Add(scale(r.spread(cost), b.Jitter))
 	}
 	return at, firm
 }

@@ -48,8 +48,15 @@ func (s *scope) releaseLocked(decided []*waiter, now instant) {
 	for _, w := range decided {
 		s.t.queued.Add(-1)
 		w.pending = false
-		if w.withdrawn && w.verdict == nil {
+		switch {
+		case w.verdict != nil:
+		case w.withdrawn:
 			s.refundLocked(w)
+		case s.queue.Overdue(&w.Waiter, now): // a fleet's store was slow
+			s.refundLocked(w)
+			w.verdict = turnedAway(queue.TooLate, hold{Cause: w.held.Cause}, now)
+		default:
+			w.left = now
 		}
 		close(w.decided) // from here on, w may belong to another call
 	}

@@ -57,6 +57,7 @@ func (m *member) leaveLocked() {
 	}
 	s.ledger.newLineage(localNow().Add(s.skew))
 	m.joined, m.returning, m.leases = false, false, nil
+	s.queue.SetDelay(0)
 }
 
 // catchUpLocked brings the ledger up to date with what no answer tells: that
@@ -113,6 +114,7 @@ func (m *member) swapLocked(next FleetRecord) (FleetRecord, error) {
 		// estimate moves only as far as that forces it to.
 		most := instantOf(storeNow).Sub(began)
 		m.storeSkew, m.swapTime = max(min(m.storeSkew, most), most-took), took
+		s.queue.SetDelay(took)
 	}
 	return stored, err
 }

@@ -20,7 +20,7 @@ func (g gate) Try(w *waiter, turn queue.Turn) (h hold, decided bool) {
 		w.verdict = tooLargeError(quota, cost)
 		return hold{}, true
 	}
-	w.waited, w.backlog, w.hurried = turn.Waited, turn.Backlog, turn.Hurried
+	w.waited, w.backlog, w.hurried, w.lost = turn.Waited, turn.Backlog, turn.Hurried, turn.Lost
 	if h = g.checkLocked(&w.demand, turn.Ahead, turn.Now); h.Until > turn.Now {
 		return h, false
 	}

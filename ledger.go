@@ -57,6 +57,7 @@ type demand struct {
 	waited  bool
 	backlog bool // others wait behind it
 	hurried bool
+	lost    int // calls that have run out of time in the queue since one last left
 }
 
 // A ticket records what a request was charged when it left.
@@ -133,7 +134,7 @@ func (l *ledger) check(d *demand, own *limits, ahead []hold, now instant) hold {
 	if own.believes(l.PausedAt, now) {
 		extend(l.PausedUntil, queue.Firm, CausePause, 0)
 	}
-	extend(l.Pace.readyAt(), firmIf(!l.Pace.inEpisode()), CausePace, 0)
+	extend(l.Pace.readyAt(d.lost > 0), firmIf(!l.Pace.inEpisode()), CausePace, 0)
 	if spent := l.Count + 1 - float64(own.count); own.count > 0 && spent > 0 {
 		extend(l.History.reached(spent).Add(own.period+min(jitter, own.period/20)), queue.Firm, CauseQuota, 0)
 	}
@@ -183,6 +184,7 @@ func (l *ledger) take(d *demand, t *ticket, own *limits, now instant) {
 		l.PausedAt, t.daring = now, true
 	}
 	l.Pace.sent(now, d.waited || d.retry)
+	l.Pace.lose(d.lost)
 	if own.count > 0 {
 		l.Count++
 		l.History.record(now, l.Count)
@@ -209,7 +211,7 @@ func (l *ledger) take(d *demand, t *ticket, own *limits, now instant) {
 }
 
 func (l *ledger) claim(d *demand, a *account, k link, own *limits, now instant) claim {
-	c := claim{weight: d.weight(a.Quota, k.Cost), backlog: d.backlog, hurried: d.hurried}
+	c := claim{weight: d.weight(a.Quota, k.Cost), backlog: d.backlog, hurried: d.hurried, losing: d.lost > 0}
 	if c.weight > a.Size && !d.retry {
 		c.weight = 1 // only the server can tell whether it fits, so ask at once
 	}

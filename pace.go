@@ -13,6 +13,9 @@ import (
 // whichever it is. The pace is cut to just below that, once per episode, and
 // grows back as requests are admitted: slowly at first, then without bound.
 // One episode alone measures nothing, for it may have been an outage.
+//
+// A slow pace costs a batch job some time, but a service its calls. So while
+// calls are lost in the queue, it keeps closer to the limit and is tested sooner.
 type pace struct {
 	Gap      time.Duration // between requests just after the last cut; 0 runs free
 	Horizon  float64       // admissions after which the pace has doubled
@@ -33,6 +36,9 @@ type pace struct {
 	Episode  episode
 	WasLong  bool // the last episode was long enough for an outage or a window
 	Windowed bool // two in a row were
+	Says4xx  bool // the limit refuses with a 4xx, so a long spell of 5xx is an outage
+
+	Lost float64 // calls that have run out of time in the queue since the last cut
 
 	Noise noise
 }
@@ -71,6 +77,21 @@ const (
 	maxQuotaGap  = time.Minute
 )
 
+// While calls are being lost, these apply.
+const (
+	// maxLosingGap is the longest that a probe is put off on a guess.
+	maxLosingGap = 4 * time.Second
+
+	// The pace doubles within losingHorizon, and grows for so many lost calls as
+	// for one admission. A pace that is far too slow has few admissions to grow by.
+	losingHorizon      = 2 * time.Minute
+	lossesPerAdmission = 4
+
+	// These stand for refusedCaution and episodeSpacing: a smaller cut, held for longer.
+	losingCaution = 0.92
+	losingSpacing = 100
+)
+
 func (p *pace) inEpisode() bool { return p.Episode.First != 0 }
 
 // running reports whether refusals have set a pace, or are about to.
@@ -81,15 +102,24 @@ func (p *pace) interval() time.Duration {
 	if p.Gap == 0 {
 		return 0
 	}
-	growth := p.Admitted / p.Horizon
+	growth := p.growth()
 	if p.Expected > 0 { // meet the next refusal with one request in flight, not all
 		growth = min(growth, math.Abs(p.Admitted-p.Expected)/p.Horizon)
 	}
 	return time.Duration(float64(p.Gap) / (1 + growth*growth))
 }
 
+// growth is 0 just after a cut, and 1 when the pace has doubled.
+func (p *pace) growth() float64 {
+	growth := max(p.Admitted, p.Lost/lossesPerAdmission) / p.Horizon
+	if p.Lost > 0 {
+		growth = max(growth, float64(p.LastSent.Sub(p.CutAt))/float64(losingHorizon))
+	}
+	return growth
+}
+
 // readyAt returns when the next request may leave. In an episode, the gap doubles.
-func (p *pace) readyAt() instant {
+func (p *pace) readyAt(losing bool) instant {
 	if !p.inEpisode() {
 		return p.LastSent.Add(p.interval())
 	}
@@ -100,6 +130,9 @@ func (p *pace) readyAt() instant {
 	if p.Episode.Overloaded && !p.WasLong && !p.Windowed {
 		longest = maxOutageGap
 	}
+	if losing {
+		longest = min(longest, maxLosingGap)
+	}
 	return p.LastSent.Add(max(scale(least, 1.25), min(p.Episode.Last.Sub(p.Episode.First), longest)))
 }
 
@@ -109,7 +142,7 @@ func (p *pace) soonest(ahead float64) instant {
 	if p.Gap == 0 || p.inEpisode() {
 		return 0
 	}
-	gaps := p.Horizon * (math.Atan((p.Admitted+ahead)/p.Horizon) - math.Atan(p.Admitted/p.Horizon))
+	gaps := p.Horizon * (math.Atan(p.growth()+ahead/p.Horizon) - math.Atan(p.growth()))
 	return p.LastSent.Add(scale(p.Gap, gaps))
 }
 
@@ -118,6 +151,13 @@ func (p *pace) sent(now instant, waited bool) {
 		p.Idle += max(now.Sub(p.LastSent)-max(p.Gap, time.Second), 0)
 	}
 	p.LastSent = now
+}
+
+// lose notes calls that ran out of time in the queue.
+func (p *pace) lose(calls int) {
+	if p.running() {
+		p.Lost += float64(calls)
+	}
 }
 
 // refused notes the refusal of a request that left at the given time, and
@@ -164,8 +204,17 @@ func (p *pace) cut(left, now instant) {
 	admitted, took := p.Admitted+p.PastAdmitted/2, end.Sub(p.From)-p.Idle+p.PastTook/2
 	measured := gapOf(scale(took, 1/max(admitted, 1)), admittedCaution)
 
-	p.Expected = 0
+	caution, spacing := refusedCaution, float64(episodeSpacing)
+	if p.Lost > 0 {
+		caution, spacing = losingCaution, losingSpacing
+	}
+	outage := long && e.Overloaded && p.Says4xx && p.Cuts > 1
+	p.Expected, p.Lost, p.Says4xx = 0, 0, p.Says4xx || !e.Overloaded
 	switch {
+	case outage: // it says nothing of the limit
+		p.CutAt, p.Episode = now, episode{}
+		p.From, p.Admitted, p.Idle = left, 0, 0
+		return
 	case p.Cuts == 0 || p.Cuts == 1 && long && !p.WasLong:
 		p.Gap, p.Horizon, p.Cuts, admitted, took = rampGap, rampHorizon, 0, 0, 0
 		if long && !e.Overloaded {
@@ -182,14 +231,14 @@ func (p *pace) cut(left, now instant) {
 		// understates its rate. The pace that it refused is then the better guide,
 		// unless it refused most.
 		if e.Interval > p.Gap/5 && p.Admitted >= e.Refusals {
-			measured = min(measured, gapOf(e.Interval, refusedCaution))
+			measured = min(measured, gapOf(e.Interval, caution))
 		}
 		p.Gap = min(measured, 2*p.Gap)
 	}
 
 	if p.Cuts > 1 && (!long || p.Horizon < steadyHorizon) {
 		// The more an episode costs, the longer before the next.
-		steady := max(steadyHorizon, episodeSpacing*max(length, e.Pause).Seconds()/p.Gap.Seconds())
+		steady := max(steadyHorizon, spacing*max(length, e.Pause).Seconds()/p.Gap.Seconds())
 		p.Horizon = max(min(3*p.Horizon, steady), p.Horizon)
 	}
 	if p.Cuts > 1 && !long && p.Noise.futile(float64(p.Gap)/float64(before), p.Admitted, e.Refusals) {

@@ -57,7 +57,7 @@ func TestStray503sAreNoLimit(t *testing.T) {
 		}
 	}
 	assert.Zero(t, p.Cuts)
-	assert.Zero(t, p.readyAt())
+	assert.Zero(t, p.readyAt(false))
 }
 
 func TestRefusalsFromBeforeACutDoNotCutAgain(t *testing.T) {
@@ -85,4 +85,56 @@ func TestAPaceThatIsMostlyRefusedIsHalved(t *testing.T) {
 	}
 	p.admitted(now+1, now+2)
 	assert.Equal(t, 20*time.Millisecond, p.Gap)
+}
+
+// steadyPace has measured a limit that refuses with 429.
+func steadyPace() (p pace, now instant) {
+	now = runEpisode(&p, t0, 100, time.Second, 59*time.Second, false)
+	now = runEpisode(&p, now, 99, time.Second, 59*time.Second, false)
+	return p, now
+}
+
+func TestOutageLeavesTheRateOfALimitAlone(t *testing.T) {
+	p, now := steadyPace()
+	gap := p.Gap
+	runEpisode(&p, now, 10, 6*time.Second, 5*time.Minute, true)
+	assert.False(t, p.inEpisode())
+	assert.Equal(t, gap, p.Gap)
+}
+
+func TestLostCallsHastenThePace(t *testing.T) {
+	p, now := steadyPace()
+	p.sent(now, true)
+	p.lose(lossesPerAdmission * int(p.Horizon))
+	assert.InEpsilon(t, p.Gap/2, p.interval(), 0.02, "by their number")
+
+	p, now = steadyPace()
+	p.sent(now.Add(losingHorizon), true)
+	assert.InEpsilon(t, p.Gap, p.interval(), 0.02, "not by time alone")
+	p.lose(1)
+	assert.InEpsilon(t, p.Gap/2, p.interval(), 0.02, "by time")
+}
+
+func TestLostCallsBringTheNextProbeForward(t *testing.T) {
+	p, now := steadyPace()
+	p.refused(now, 0, false, false)
+	now = now.Add(time.Minute)
+	p.sent(now, true)
+	p.refused(now, 0, false, false)
+	assert.Equal(t, time.Minute, p.readyAt(false).Sub(now))
+	assert.Equal(t, maxLosingGap, p.readyAt(true).Sub(now))
+}
+
+func TestLostCallsMakeForASmallerCutThatLastsLonger(t *testing.T) {
+	cutAfterLosing := func(calls int) pace {
+		p := pace{Gap: 100 * time.Millisecond, Horizon: steadyHorizon, Cuts: 2, From: t0, Admitted: 10}
+		p.lose(calls)
+		now := t0.Add(2 * time.Second)
+		p.refused(now, time.Second, false, false)
+		p.admitted(now+1, now+2)
+		return p
+	}
+	batch, service := cutAfterLosing(0), cutAfterLosing(1)
+	assert.Less(t, service.Gap, batch.Gap)
+	assert.Greater(t, service.Horizon, batch.Horizon)
 }

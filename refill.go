@@ -62,6 +62,9 @@ const (
 	// jitter is how much the time to reach the server is taken to vary.
 	jitter = 50 * time.Millisecond
 
+	// shortJitter is tried first on a window of a second, where jitter would be a twentieth.
+	shortJitter = 30 * time.Millisecond
+
 	// maxWidenings refusals have made the margin as wide as a network can need.
 	maxWidenings = 4
 
@@ -87,7 +90,13 @@ const (
 )
 
 // margin is the time allowed for a request to be counted after it leaves.
-func (r *refill) margin() time.Duration { return jitter << min(r.Refusals, maxWidenings) }
+func (r *refill) margin() time.Duration {
+	least := jitter
+	if 0 < r.Longest && r.Longest <= 2*time.Second {
+		least = shortJitter
+	}
+	return least << min(r.Refusals, maxWidenings)
+}
 
 // spare returns how much credit to hold back for a probe that cannot be refused.
 func (r *refill) spare(cost float64) float64 {

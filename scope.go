@@ -41,24 +41,16 @@ func (s *scope) request(ctx context.Context, w *waiter) (h hold, queued bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	w.verdict, w.held = nil, hold{}
-	shared := s.sharedLocked()
-	if s.queue.Len() == 0 && !shared && !w.retry {
-		now := localNow()
-		if w.Began = now; s.member == nil && s.t.slots == nil && s.ledger.wave(&w.demand, &w.ticket, &s.t.limits, now) {
-			w.left = now
-			return hold{}, false
-		}
-		if _, decided := (gate{s}).Try(w, queue.Turn{Now: now, Place: s.queue.Place(&w.Waiter)}); decided {
-			return hold{}, false
-		}
-	}
-
-	now := localNow()
+	now, shared := localNow(), s.sharedLocked()
 	if w.retry {
 		w.Waited()
 	} else {
 		w.Began = now
 	}
+	if !w.retry && !shared && s.queue.Len() == 0 && s.passLocked(w, now) {
+		return hold{}, false
+	}
+
 	w.pending, w.decided = true, make(chan struct{})
 	w.Overflow = s.t.queued.Add(1) > int64(s.t.maxQueue)
 	s.queue.Push(&w.Waiter, now)
@@ -69,6 +61,15 @@ func (s *scope) request(ctx context.Context, w *waiter) (h hold, queued bool) {
 		w.noteHold()
 	}
 	return w.held, w.pending
+}
+
+// passLocked offers a new call to the gate while nobody waits, and reports whether it is decided.
+func (s *scope) passLocked(w *waiter, now instant) bool {
+	if s.member == nil && s.t.slots == nil && s.ledger.wave(&w.demand, &w.ticket, &s.t.limits, now) {
+		w.left = now
+		return true
+	}
+	return s.queue.Pass(&w.Waiter, now)
 }
 
 // withdraw takes back a request that will not be sent after all.

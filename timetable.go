@@ -74,7 +74,8 @@ const dripHeadroom = 1.1
 // supply reports false while too little is known of how the quota comes back.
 func (b *localBucket) supply() (supply, bool) {
 	r := &b.Refill
-	if b.Quota.Unit == unitConcurrent || b.ignored() || b.inFlight() > 0 && r.Trust == 0 {
+	understood := r.Trust > 0 || r.Drip.On && r.Drip.Recedes
+	if b.Quota.Unit == unitConcurrent || b.ignored() || b.inFlight() > 0 && !understood {
 		return nil, false
 	}
 	// What is in flight may turn out to be free, and Remaining is rounded down.
@@ -96,9 +97,9 @@ func (b *localBucket) supply() (supply, bool) {
 		return fastest, true
 	}
 
-	first, _ := b.pastTheEdge(b.Edge+1, 0, 1)
+	first, _ := b.pastTheEdge(b.Edge+1, 0, 1, true)
 	first = min(first, r.Latest.Earliest)
-	mayDrip := r.Drip.Stalls == 0 && !r.Drip.Lumpy
+	mayDrip := r.Drip.Stalls < maxStalls && !r.Drip.Lumpy
 	slides := r.Trust > 0 && r.Period.Length > 0 && r.Period.OpenedAt == 0 && !b.Price.inexact() // it is never found full
 	return func(cost float64) instant {
 		if cost <= credit {

@@ -17,7 +17,7 @@ type waiter struct {
 	decided chan struct{} // closed when the fields below are final
 	verdict error         // nil if it was charged
 	ticket  ticket
-	left    instant // when it was charged
+	left    instant // when it was let go
 }
 
 // noteHold records what holds w, if its first dispatch has left it in the queue.

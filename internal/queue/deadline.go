@@ -21,12 +21,25 @@ func (q *Queue[C]) leaveBy(w *Waiter[C]) clock.Instant {
 	if w.Deadline == clock.Never {
 		return clock.Never
 	}
-	l := q.latencies.of(w.Route)
+	l, known := q.latencies.of(w.Route)
 	margin := l.usual()
-	if w.cautious {
+	switch {
+	case l.doubted || !known && margin >= w.allowed(): // only sending it can tell
+		margin = min(margin, w.allowed()/2)
+	case w.cautious:
 		margin = max(margin, min(l.slowest(), (margin+w.allowed())/2))
 	}
-	return w.Deadline.Add(-margin)
+	return w.Deadline.Add(-margin - q.delay)
+}
+
+// SetDelay tells q how long a call that the gate has taken is kept before it leaves.
+func (q *Queue[C]) SetDelay(d time.Duration) { q.delay = d }
+
+// Overdue reports whether a call that waited has been kept for so much longer
+// than the delay that it should not leave after all.
+func (q *Queue[C]) Overdue(w *Waiter[C], now clock.Instant) bool {
+	l, _ := q.latencies.of(w.Route)
+	return w.waited && w.Deadline != clock.Never && now > q.leaveBy(w).Add(q.delay) && w.Deadline.Sub(now) < l.mean
 }
 
 // Patience returns the longest wait that w may begin now, which is below 0 if it may begin none.
@@ -90,6 +103,7 @@ func (q *Queue[C]) review(l *lane[C], now clock.Instant) {
 	waiters := l.byTurn.appendHolders(make([]*Waiter[C], 0, l.byTurn.Len()))
 	slices.SortFunc(waiters, func(a, b *Waiter[C]) int { return a.turn.place.compare(b.turn.place) })
 	timetable, h := q.gate.Timetable(waiters[0].Call, now), l.hold
+	h.Kind = Firm
 	timetable.Book(waiters[0].Call) // the hold itself is the best word on the first
 	for _, w := range waiters[1:] {
 		by := q.leaveBy(w)

@@ -37,6 +37,7 @@ type Turn struct {
 	Now     clock.Instant
 	Place   Place
 	Ahead   []Hold // of the calls in other lanes whose turn came first
+	Lost    int    // calls that were too late, or hung up, since one last left
 	Waited  bool
 	Backlog bool // others wait behind it
 	Hurried bool // it cannot wait for the sake of learning
@@ -75,7 +76,7 @@ func (h Hold) Remaining(now clock.Instant) time.Duration {
 type Decision[C any] struct {
 	Call    C
 	Verdict Verdict
-	Hold    Hold // the last on its lane. For a call that is too late, Until counts those ahead of it.
+	Hold    Hold // the last on its lane. For a call that is too late, Until counts those ahead, and is Never unless it is sure.
 }
 
 // A Verdict is why a call has left the queue.

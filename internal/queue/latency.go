@@ -18,8 +18,8 @@ func (q *Queue[C]) Answered(w *Waiter[C], left, now clock.Instant) {
 // taken longer still. Without this, a server that has slowed would have every
 // call cut off, and none would bring the news.
 func (q *Queue[C]) CutOff(w *Waiter[C], left, now clock.Instant) {
-	if took := now.Sub(left); took > q.latencies.of(w.Route).mean {
-		q.latencies.add(w.Route, took, now)
+	if l, _ := q.latencies.of(w.Route); now.Sub(left) > l.mean {
+		q.latencies.add(w.Route, now.Sub(left), now)
 	}
 }
 
@@ -29,6 +29,7 @@ func (q *Queue[C]) CutOff(w *Waiter[C], left, now clock.Instant) {
 type latency struct {
 	mean, spread time.Duration
 	peak         time.Duration // the most by which a recent answer passed the mean
+	doubted      bool          // see [latencies.missed]
 }
 
 const (
@@ -42,8 +43,8 @@ const (
 )
 
 func (l *latency) add(took time.Duration) {
-	if l.mean == 0 {
-		l.mean = took
+	if l.mean == 0 || l.doubted {
+		*l = latency{mean: took, peak: l.peak}
 	}
 	over := took - l.mean
 	l.mean += over / meanMemory
@@ -65,12 +66,19 @@ type latencies struct {
 
 type routeLatency struct {
 	latency
-	route uint64
-	heard clock.Instant
+	route  uint64
+	heard  clock.Instant
+	misses int // calls that were too late since then
 }
 
-// maxRoutes bounds the memory. The one that has been silent longest makes room.
-const maxRoutes = 32
+const (
+	// maxRoutes bounds the memory. The one that has been silent longest makes room.
+	maxRoutes = 32
+
+	// So many misses, in so long a silence, put a route's latency in doubt.
+	doubtMisses  = 8
+	doubtSilence = time.Minute
+)
 
 func (ls *latencies) index(route uint64) int {
 	for i := range ls.routes {
@@ -81,11 +89,21 @@ func (ls *latencies) index(route uint64) int {
 	return -1
 }
 
-func (ls *latencies) of(route uint64) latency {
+func (ls *latencies) of(route uint64) (l latency, known bool) {
 	if i := ls.index(route); i >= 0 {
-		return ls.routes[i].latency
+		return ls.routes[i].latency, true
 	}
-	return ls.all
+	return ls.all, false
+}
+
+// missed notes a call that was turned away. A route that was slow once could
+// otherwise be shut out for good, with no answer to show that it is quick again.
+func (ls *latencies) missed(route uint64, now clock.Instant) {
+	if i := ls.index(route); i >= 0 {
+		r := &ls.routes[i]
+		r.misses++
+		r.doubted = r.misses >= doubtMisses && now.Sub(r.heard) >= doubtSilence
+	}
 }
 
 func (ls *latencies) add(route uint64, took time.Duration, now clock.Instant) {
@@ -98,6 +116,7 @@ func (ls *latencies) add(route uint64, took time.Duration, now clock.Instant) {
 		}
 		i, ls.routes = len(ls.routes), append(ls.routes, routeLatency{route: route})
 	}
-	ls.routes[i].add(took)
-	ls.routes[i].heard = now
+	r := &ls.routes[i]
+	r.add(took)
+	r.heard, r.misses = now, 0
 }

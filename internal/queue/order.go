@@ -11,10 +11,18 @@ import (
 
 // An order is who goes first among calls of equal priority.
 type order struct {
-	newestFirst bool          // as the waiters now stand
-	hungUpAt    clock.Instant // when a caller last did
-	served      int           // since the patient last had their share
-	sharedAt    clock.Instant
+	newestFirst bool // as the waiters now stand
+
+	// When callers began to hang up on this backlog, and when one last did.
+	// Those who came before keep their order, behind those who came since.
+	since, hungUpAt clock.Instant
+
+	served   int // since the patient last had their share
+	sharedAt clock.Instant
+}
+
+func (o *order) hangingUp(now clock.Instant) bool {
+	return o.hungUpAt != 0 && now.Sub(o.hungUpAt) < overloadMemory
 }
 
 const (
@@ -31,19 +39,20 @@ const (
 // One who had not waited says nothing about the queue.
 func (q *Queue[C]) HungUp(w *Waiter[C], now clock.Instant) {
 	if w.waited {
-		q.order.hungUpAt = now
+		q.lost++
+		q.order.since, q.order.hungUpAt = cmp.Or(q.order.since, now), now
 		q.patience.hungUp(now.Sub(w.Began))
 	}
 }
 
-// Place returns where w stands among all that wait.
-func (q *Queue[C]) Place(w *Waiter[C]) Place {
+// place returns where w stands among all that wait.
+func (q *Queue[C]) place(w *Waiter[C]) Place {
 	p := Place{priority: w.Priority, number: w.Number}
 	switch {
 	case !q.order.newestFirst:
 	case w.patient:
 		p.rank = math.MinInt64
-	default:
+	case w.Began >= q.order.since:
 		p.rank = -int64(w.Began)
 	}
 	return p
@@ -55,7 +64,8 @@ func (q *Queue[C]) passOver(w *Waiter[C], now clock.Instant) bool {
 	if !w.waited || !q.order.newestFirst {
 		return false
 	}
-	lasts, likely := q.patience.risk(now.Sub(w.Began), q.latencies.of(w.Route).usual())
+	l, _ := q.latencies.of(w.Route)
+	lasts, likely := q.patience.risk(now.Sub(w.Began), l.usual()+q.delay)
 	if likely = likely && now.Add(lasts) < q.leaveBy(w); likely {
 		q.stepOut(w)
 		w.state = setAside
@@ -74,7 +84,7 @@ func (q *Queue[C]) arrange(now clock.Instant) {
 	}
 
 	o := &q.order
-	hangingUp := o.hungUpAt != 0 && now.Sub(o.hungUpAt) < overloadMemory
+	hangingUp := o.hangingUp(now)
 	shareDue := hangingUp && o.served >= patientShare && now.Sub(o.sharedAt) >= shareEvery
 	if q.layout != q.gate.Layout() || o.newestFirst != hangingUp || shareDue {
 		q.sorting.owed = true
@@ -98,7 +108,7 @@ func (q *Queue[C]) sort(newestFirst bool, now clock.Instant) {
 	if newestFirst && q.order.newestFirst {
 		q.share(waiters, now)
 	} else {
-		q.order = order{newestFirst, q.order.hungUpAt, 0, now}
+		q.order.newestFirst, q.order.served, q.order.sharedAt = newestFirst, 0, now
 	}
 
 	old := q.lanes

@@ -32,8 +32,11 @@ type Queue[C any] struct {
 	sorting chore // puts them in their lanes and places afresh
 	order   order
 
-	latencies    latencies
-	patience     patience
+	latencies latencies
+	patience  patience
+	delay     time.Duration // from a call's turn until it leaves
+
+	lost         int // since a call last left
 	cautiousTill clock.Instant
 
 	decided []Decision[C] // by the dispatch under way
@@ -47,8 +50,20 @@ func New[C any](gate Gate[C], maxWait time.Duration) Queue[C] {
 // Len returns how many wait.
 func (q *Queue[C]) Len() int { return q.len }
 
+// Pass offers w to the gate in an empty queue, and reports whether the gate took it.
+func (q *Queue[C]) Pass(w *Waiter[C], now clock.Instant) bool {
+	_, taken := q.gate.Try(w.Call, Turn{Now: now, Place: q.place(w), Lost: q.lost})
+	if taken {
+		q.lost = 0
+	}
+	return taken
+}
+
 // Push adds w. Like every other change, it must be followed by a dispatch.
 func (q *Queue[C]) Push(w *Waiter[C], now clock.Instant) {
+	if q.len == 0 && !q.order.hangingUp(now) {
+		q.order.since = 0
+	}
 	w.cautious = now < q.cautiousTill
 	q.len++
 	q.lineUp(w)
@@ -70,7 +85,7 @@ func (q *Queue[C]) lineUp(w *Waiter[C]) {
 		i, q.lanes = len(q.lanes), append(q.lanes, &lane[C]{key: key})
 	}
 	w.state, w.lane = linedUp, q.lanes[i]
-	w.lane.byTurn.Join(&w.turn, w, q.Place(w))
+	w.lane.byTurn.Join(&w.turn, w, q.place(w))
 	if by := q.urgency(w); by != clock.Never {
 		w.lane.byUrgency.Join(&w.urgency, w, at(by))
 	}
@@ -145,9 +160,12 @@ func (q *Queue[C]) serveFirst(l *lane[C], ahead []Hold, now clock.Instant) bool 
 // try offers w to the gate, and takes it out of the queue if the gate takes it.
 func (q *Queue[C]) try(w *Waiter[C], ahead []Hold, hurried bool, now clock.Instant) (Hold, bool) {
 	l := w.lane
-	h, taken := q.gate.Try(w.Call, Turn{now, w.turn.place, ahead, w.waited, l.byTurn.Len() > 1, hurried})
+	h, taken := q.gate.Try(w.Call, Turn{
+		Now: now, Place: w.turn.place, Ahead: ahead, Lost: q.lost,
+		Waited: w.waited, Backlog: l.byTurn.Len() > 1, Hurried: hurried,
+	})
 	if taken {
-		l.stallsAt = 0
+		l.stallsAt, q.lost = 0, 0
 		q.order.served++
 		q.decide(w, Taken, l.hold, now)
 	}
@@ -167,7 +185,12 @@ func (q *Queue[C]) skipContact(l *lane[C], ahead []Hold, now clock.Instant) {
 
 func (q *Queue[C]) decide(w *Waiter[C], verdict Verdict, h Hold, now clock.Instant) {
 	if verdict == TooLate {
+		q.lost++
 		q.cautiousTill = now.Add(overloadMemory)
+		q.latencies.missed(w.Route, now)
+		if h.Kind != Firm {
+			h.Until = clock.Never
+		}
 	}
 	q.Remove(w)
 	q.decided = append(q.decided, Decision[C]{w.Call, verdict, h})
