@@ -1,5 +1,6 @@
 // Package interop holds only tests. They run pacer, with no options, against
-// rate limiters that others wrote, over loopback sockets and on the real clock.
+// rate limiters and proxies that others wrote, and the pacer command under
+// overload, over loopback sockets and on the real clock.
 //
 // They need Node and nginx, and are skipped unless asked for:
 //
