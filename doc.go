@@ -10,7 +10,8 @@
 //
 // A call may wait for a long time, and [http.Client.Timeout] counts the waits.
 // Bound the network with [WithAttemptTimeout], and the call with its context:
-// a wait that would outlast the deadline is not begun.
+// a call whose turn would leave no time for the answer fails unsent, with a
+// [*WaitError], so that a busy service spends its quota on calls that succeed.
 //
 // [Priority], [Cost] and [NoWait] adjust one request. [WithLogger],
 // [WithObserver] and [Transport.Snapshot] tell what waits, and why.

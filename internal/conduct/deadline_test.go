@@ -15,12 +15,12 @@ import (
 )
 
 // wantTurnedAway stops the test unless the call failed unsent.
-func (r result) wantTurnedAway(t *testing.T, cause pacer.Cause) *pacer.WaitError {
+func (r result) wantTurnedAway(t *testing.T, cause pacer.Cause) (retryAfter time.Duration) {
 	t.Helper()
 	var wait *pacer.WaitError
 	require.ErrorAs(t, r.err, &wait)
 	require.Equal(t, cause, wait.Cause)
-	return wait
+	return wait.RetryAfter
 }
 
 // inOrder starts n GETs at the same moment, each once the one before has settled down.
@@ -61,7 +61,8 @@ func TestWaitMustLeaveTimeForTheAnswer(t *testing.T) {
 	run(t, "too little", func(t *testing.T) {
 		w, rt := setUp(t)
 		got := do(t, rt, get(deadline(t, 10*time.Second)))
-		assert.ErrorContains(t, got.wantTurnedAway(t, pacer.CauseQuota), "too late for an answer by its deadline; retry in 8.05")
+		wantBetween(t, "RetryAfter", got.wantTurnedAway(t, pacer.CauseQuota), 8*time.Second, 8*time.Second+instant)
+		assert.ErrorContains(t, got.err, "too late for an answer by its deadline")
 		wantAtOnce(t, "failing", got.took)
 		w.wantAttempts(t, 1)
 	})
@@ -94,7 +95,7 @@ func TestWaitOfUnknownLengthEndsUnsent(t *testing.T) {
 		synctest.Wait()
 
 		got := do(t, step(client.Do), get(t.Context()))
-		assert.Zero(t, got.wantTurnedAway(t, pacer.CauseInFlight).RetryAfter)
+		assert.Zero(t, got.wantTurnedAway(t, pacer.CauseInFlight))
 		wantBetween(t, "the wait", got.took, 8*time.Second, 9*time.Second)
 		busy.wait(t, patience).wantOK(t)
 		w.wantAttempts(t, 2)
@@ -109,7 +110,7 @@ func TestQueueAheadIsCounted(t *testing.T) {
 		wantAllOK(t, calls[:14])
 		for _, c := range calls[14:] {
 			got := c.wait(t, patience)
-			wantBetween(t, "RetryAfter", got.wantTurnedAway(t, pacer.CauseQuota).RetryAfter, 179*time.Second, 180*time.Second)
+			wantBetween(t, "RetryAfter", got.wantTurnedAway(t, pacer.CauseQuota), 179*time.Second, 180*time.Second)
 			wantAtOnce(t, "failing", got.took)
 		}
 	})
@@ -143,18 +144,18 @@ func TestBatchKeepsItsOrderWhenSomeCallsTimeOut(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		rt := pacer.NewTransport(success, pacer.WithLimit(1, time.Second))
 		var calls []*call
-		var want []time.Time
+		var ends []time.Time
 		for i := range 20 {
 			time.Sleep(instant)
 			start(rt, get(deadline(t, time.Duration(i)*instant)))
-			calls, want = append(calls, start(rt, get(deadline(t, time.Hour)))), append(want, time.Now())
+			calls, ends = append(calls, start(rt, get(deadline(t, time.Hour)))), append(ends, time.Now())
 		}
 		for i, c := range calls {
 			got := c.wait(t, patience)
 			got.wantOK(t)
-			want[i] = want[i].Add(got.took)
+			ends[i] = ends[i].Add(got.took)
 		}
-		assert.IsIncreasing(t, want)
+		assert.IsIncreasing(t, ends)
 	})
 }
 
