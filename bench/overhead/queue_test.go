@@ -28,7 +28,18 @@ var crowds = []struct {
 	{"priorities", func(ctx context.Context, _ int) (context.Context, string) {
 		return pacer.Priority(ctx, rand.Int()), "/items"
 	}},
+	{"deadlines", func(ctx context.Context, _ int) (context.Context, string) {
+		return withDeadline{ctx, time.Now().Add(time.Hour + rand.N(time.Hour))}, "/items"
+	}},
 }
+
+// withDeadline states a deadline that no run reaches, and so needs no timer.
+type withDeadline struct {
+	context.Context
+	at time.Time
+}
+
+func (c withDeadline) Deadline() (time.Time, bool) { return c.at, true }
 
 // word spells i in letters, since pacer folds away a path segment with a digit.
 func word(i int) string {
