@@ -68,6 +68,7 @@ func (c *call) enterScope() error {
 	w, wishes := &c.waiter, wishesOf(ctx)
 	w.path = newPath(cmp.Or(req.Method, http.MethodGet), req.URL.Path)
 	w.bytes, w.costs = bodyLength(req), wishes.costs
+	w.light = mayBeFree(req)
 	w.ticket.charges = c.charges[:0]
 	w.Call, w.Route, w.Number = w, w.path.hash(), c.t.arrivals.Add(1)
 	w.Priority, w.NoWait, w.Deadline = wishes.priority, wishes.noWait, never

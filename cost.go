@@ -1,6 +1,9 @@
 package pacer
 
-import "strings"
+import (
+	"net/http"
+	"strings"
+)
 
 // A statedCost is what the caller says that a request takes from some quotas.
 type statedCost struct {
@@ -47,4 +50,9 @@ func (d *demand) weight(q quotaKey, routeCost float64) float64 {
 		return max(bytes, 1)
 	}
 	return max(routeCost, 1)
+}
+
+// mayBeFree reports whether req is of a kind that some quotas do not count: a HEAD, or one that may get a 304.
+func mayBeFree(req *http.Request) bool {
+	return req.Method == http.MethodHead || req.Header["If-None-Match"] != nil || req.Header["If-Modified-Since"] != nil
 }

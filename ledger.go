@@ -54,6 +54,7 @@ type demand struct {
 	bytes   int64        // in the body, or -1
 	costs   []statedCost // by the caller
 	retry   bool
+	light   bool // some servers do not count its kind
 	waited  bool
 	backlog bool // others wait behind it
 	hurried bool

@@ -181,3 +181,28 @@ func TestRefusalsAfterEveryResetShowStrangers(t *testing.T) {
 	}
 	assert.True(t, r.Price.Strangers)
 }
+
+func TestLostCallsCutGuessedWaitsShort(t *testing.T) {
+	t.Run("a slow probe", func(t *testing.T) {
+		r := newRig(1, time.Minute)
+		r.now = r.now.Add(2 * time.Minute)
+		r.send()
+		r.Refill.Period.Length = 0
+		assert.Equal(t, probePatience, r.wait(claim{}))
+		assert.Equal(t, losingProbePatience, r.wait(claim{losing: true}))
+	})
+	t.Run("scattering among strangers", func(t *testing.T) {
+		r := newRig(1, time.Minute)
+		r.Price.suspectStrangers()
+		r.Refill.Crowding, r.Jitter = maxCrowding, 0.5
+		assert.Equal(t, (time.Duration(maxCrowding)-maxLosingGap)/2, r.wait(claim{})-r.wait(claim{losing: true}))
+	})
+}
+
+func TestShortWindowGetsANarrowMargin(t *testing.T) {
+	assert.Equal(t, jitter, newRig(10, time.Minute).Refill.margin())
+	r := newRig(10, time.Second)
+	assert.Equal(t, shortJitter, r.Refill.margin())
+	r.Refill.Refusals++
+	assert.Greater(t, r.Refill.margin(), jitter, "until it is refused")
+}

@@ -137,9 +137,9 @@ func (p *pace) readyAt(losing bool) instant {
 }
 
 // soonest returns the earliest that a request can leave after so many others,
-// if the pace grows and none is refused.
+// if the pace grows and none is refused. A pace that has yet to settle tells nothing.
 func (p *pace) soonest(ahead float64) instant {
-	if p.Gap == 0 || p.inEpisode() {
+	if p.Horizon < steadyHorizon || p.inEpisode() {
 		return 0
 	}
 	gaps := p.Horizon * (math.Atan(p.growth()+ahead/p.Horizon) - math.Atan(p.growth()))

@@ -43,7 +43,7 @@ func (s *scope) request(ctx context.Context, w *waiter) (h hold, queued bool) {
 	w.verdict, w.held = nil, hold{}
 	now, shared := localNow(), s.sharedLocked()
 	if w.retry {
-		w.Waited()
+		w.MarkWaited()
 	} else {
 		w.Began = now
 	}
@@ -99,7 +99,7 @@ func (s *scope) hangUp(w *waiter) {
 func (s *scope) patience(w *waiter, now instant) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.queue.Patience(&w.Waiter, now)
+	return s.queue.LongestWait(&w.Waiter, now)
 }
 
 // refundLocked returns the credit and the slot of a request that was let go.
@@ -116,7 +116,7 @@ func (s *scope) settle(ctx context.Context, w *waiter, o *outcome) (next hold) {
 	switch {
 	case succeeded(o) && !o.cached:
 		s.queue.Answered(&w.Waiter, w.left, o.back)
-	case o.status == 0 && !o.unsent:
+	case o.status == 0 && !o.unsent && ctx.Err() != nil:
 		s.queue.CutOff(&w.Waiter, w.left, o.back)
 	}
 	if stored := s.tellLocked(w, o); stored != nil {

@@ -19,7 +19,6 @@ type timetable struct {
 // A booking is what the requests in a timetable take from one quota, at least.
 type booking struct {
 	*account
-	supply supply
 	booked float64
 }
 
@@ -29,8 +28,8 @@ func (l *ledger) timetable(p *path, own *limits, now instant) *timetable {
 	if r := l.Routes.nearest(p); r != nil {
 		for _, k := range r.Links {
 			a := l.account(k.Bucket)
-			if s, ok := a.supply(); ok && !a.mayScout(r, p) && own.believes(a.History.last(), now) {
-				t.quotas = append(t.quotas, booking{account: a, supply: s})
+			if a.understood() && !a.mayScout(r, p) && own.believes(a.History.last(), now) {
+				t.quotas = append(t.quotas, booking{account: a})
 			}
 		}
 	}
@@ -44,7 +43,7 @@ func (t *timetable) soonest(d *demand) instant {
 	}
 	for i := range t.quotas {
 		q := &t.quotas[i]
-		at = max(at, q.supply(q.booked+q.leastCost(d)))
+		at = max(at, q.soonest(q.booked+q.leastCost(d)))
 	}
 	return at
 }
@@ -56,64 +55,71 @@ func (t *timetable) book(d *demand) {
 	}
 }
 
-// leastCost takes an estimate to be up to twice the truth, and strangers to be about to go.
+// leastCost takes an estimate to be up to twice the truth. It leaves nothing for strangers, who may go.
 func (b *localBucket) leastCost(d *demand) float64 {
-	weight := d.weight(b.Quota, 0)
-	if b.Price.Estimated {
+	switch weight := d.weight(b.Quota, 0); {
+	case d.light:
+		return 0
+	case b.Price.Estimated:
 		return b.cost(weight) / 2
+	default:
+		return min(weight, b.Size)
 	}
-	return min(weight, b.Size)
 }
 
-// A supply returns the earliest that so much more cost can have left.
-type supply func(cost float64) instant
+// understood reports whether enough is known of how the quota comes back that
+// no answer in flight is likely to overturn it.
+func (b *localBucket) understood() bool {
+	if b.Quota.Unit == unitConcurrent || b.ignored() {
+		return false
+	}
+	r := &b.Refill
+	return b.inFlight() == 0 || r.Trust > 0 || r.Drip.On && r.Drip.Recedes
+}
 
 // dripHeadroom is the most by which a drip that has been measured is taken to be faster.
 const dripHeadroom = 1.1
 
-// supply reports false while too little is known of how the quota comes back.
-func (b *localBucket) supply() (supply, bool) {
-	r := &b.Refill
-	understood := r.Trust > 0 || r.Drip.On && r.Drip.Recedes
-	if b.Quota.Unit == unitConcurrent || b.ignored() || b.inFlight() > 0 && !understood {
-		return nil, false
+// soonest returns the earliest that so much more cost can have left, or 0 if there is no telling.
+func (b *localBucket) soonest(cost float64) instant {
+	r, period := &b.Refill, b.shortestPeriod()
+	need := b.Answered + cost // what is in flight may turn out to be free
+	rate := dripHeadroom * r.Drip.rate()
+	switch measured := rate > 0 && r.Trust >= rateSpan && !b.Price.inexact(); {
+	case need <= b.Edge:
+		return 0
+	case measured:
+		return b.soonestByDrip(need, rate)
+	case period <= 0:
+		return 0
 	}
-	// What is in flight may turn out to be free, and Remaining is rounded down.
-	credit := b.Edge - b.Answered
-	drips := func(rate float64) supply {
-		return func(cost float64) instant {
-			return r.Latest.Left.Add(seconds((cost - max(credit, r.Latest.Edge-b.Answered) - 1) / rate))
-		}
+	byDrip := b.soonestByDrip(need, max(rate, b.Size/period.Seconds()))
+	switch {
+	case r.Drip.On:
+		return byDrip
+	case r.Drip.Lumpy || r.Drip.Stalls >= maxStalls:
+		return b.soonestByWindow(need, period)
 	}
-	if r.Drip.On && r.Trust >= rateSpan*b.cost(1) && r.Drip.rate() > 0 && !b.Price.inexact() {
-		return drips(dripHeadroom * r.Drip.rate()), true
-	}
-	period := b.shortestPeriod()
-	if period <= 0 {
-		return nil, false
-	}
-	fastest := drips(max(b.Size/period.Seconds(), dripHeadroom*r.Drip.rate()))
-	if r.Drip.On {
-		return fastest, true
-	}
+	return min(byDrip, b.soonestByWindow(need, period))
+}
 
+func (b *localBucket) soonestByDrip(need, rate float64) instant {
+	latest := &b.Refill.Latest
+	edge := max(b.Edge, latest.Edge) + 1 // Remaining is rounded down
+	return latest.Left.Add(seconds((need - edge) / rate))
+}
+
+// soonestByWindow takes all of the quota to come back with the first of it, and again each period.
+func (b *localBucket) soonestByWindow(need float64, period time.Duration) instant {
+	r := &b.Refill
 	first, _ := b.pastTheEdge(b.Edge+1, 0, 1, true)
-	first = min(first, r.Latest.Earliest)
-	mayDrip := r.Drip.Stalls < maxStalls && !r.Drip.Lumpy
-	slides := r.Trust > 0 && r.Period.Length > 0 && r.Period.OpenedAt == 0 && !b.Price.inexact() // it is never found full
-	return func(cost float64) instant {
-		if cost <= credit {
-			return 0
-		}
-		at := first.Add(scale(period, math.Ceil((cost-credit)/b.Size)-1))
-		if slides {
-			at = max(at, b.History.frees(b.Answered+cost, b.Size, period, r.Latest.Left))
-		}
-		if mayDrip {
-			at = min(at, fastest(cost))
-		}
-		return at
-	}, true
+	at := min(first, r.Latest.Earliest).Add(scale(period, math.Ceil((need-b.Edge)/b.Size)-1))
+
+	// A log is never found full again: each spend comes back by itself.
+	if isLog := r.Trust > 0 && r.Period.Length > 0 && r.Period.OpenedAt == 0; isLog && !b.Price.inexact() {
+		return max(at, b.History.frees(need, b.Size, period, r.Latest.Left))
+	}
+	return at
 }
 
 // shortestPeriod returns the least time in which all of the quota can come

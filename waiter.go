@@ -23,6 +23,7 @@ type waiter struct {
 // noteHold records what holds w, if its first dispatch has left it in the queue.
 func (w *waiter) noteHold() {
 	if w.Queued() {
-		w.held = w.Waited()
+		w.MarkWaited()
+		w.held = w.Hold()
 	}
 }

@@ -85,6 +85,13 @@ func TestWaitMustLeaveTimeForTheAnswer(t *testing.T) {
 	})
 }
 
+func TestAttemptThatHangsLeavesTimeForItsRetry(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		rt := pacer.NewTransport(script(slow(time.Hour, success), success), pacer.WithAttemptTimeout(5*time.Second))
+		do(t, rt, get(deadline(t, 10*time.Second))).wantOK(t)
+	})
+}
+
 // Only another call can end this wait, so there is no telling beforehand.
 func TestWaitOfUnknownLengthEndsUnsent(t *testing.T) {
 	bubble(t, func(t *testing.T) {
@@ -186,6 +193,23 @@ func TestAnswersInFlightMayEndALongWait(t *testing.T) {
 			})
 		}
 	}
+	run(t, "304s of a quota that is well known", func(t *testing.T) {
+		srv := newWindow(10, 10, 10*time.Minute)
+		rt := pacer.NewTransport(slow(200*time.Millisecond, func(req *http.Request) (*http.Response, error) {
+			if req.Header.Get("If-None-Match") != "" {
+				return reply(304, "", quota(srv.limit, srv.left, srv.reset)...)(req)
+			}
+			return srv.answer(req)
+		}))
+		wantAllOK(t, burst(t.Context(), rt, 35))
+		var calls []*call
+		for range 100 {
+			calls = append(calls, start(rt, get(deadline(t, time.Minute), "If-None-Match", `"1"`)))
+		}
+		for _, c := range calls {
+			c.wait(t, patience).want(t, 304, "")
+		}
+	})
 	run(t, "304s", func(t *testing.T) {
 		rt := pacer.NewTransport(slow(200*time.Millisecond, reply(304, "", quota(5000, 5, time.Now().Add(time.Hour))...)))
 		for _, c := range burst(deadline(t, time.Minute), rt, 200) {

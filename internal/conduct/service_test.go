@@ -128,6 +128,17 @@ func TestOverloadLeavesABatchJobAShare(t *testing.T) {
 	})
 }
 
+func TestOverloadOfOneHostLeavesOthersTheirSlots(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		rt := pacer.NewTransport(slow(500*time.Millisecond, success), pacer.WithMaxInFlight(5))
+		var service sync.WaitGroup
+		defer service.Wait()
+		service.Go(func() { overload(20, byHangUp).offer(t, rt) })
+		time.Sleep(30 * time.Second)
+		wantBetween(t, "a call to another host", do(t, rt, request(t.Context(), "GET", "https://other.test/items", "")).took, 0, 11*time.Second)
+	})
+}
+
 func offerBoth(t *testing.T, rt http.RoundTripper, first, second load) (a, b report) {
 	var loads sync.WaitGroup
 	loads.Go(func() { a = first.offer(t, rt) })

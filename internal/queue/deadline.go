@@ -7,10 +7,6 @@ import (
 	"example.com/pacer/internal/clock"
 )
 
-// overloadMemory is how long a call that was turned away, or a caller who hung
-// up, is taken as a sign of more demand than quota. It spans the usual window.
-const overloadMemory = time.Minute
-
 // leaveBy returns the latest that w may leave after a wait, or Never.
 //
 // Under overload every call leaves at its last moment, so each answer that is
@@ -21,15 +17,20 @@ func (q *Queue[C]) leaveBy(w *Waiter[C]) clock.Instant {
 	if w.Deadline == clock.Never {
 		return clock.Never
 	}
-	l, known := q.latencies.of(w.Route)
+	l, own := q.latencies.of(w.class())
 	margin := l.usual()
 	switch {
-	case l.doubted || !known && margin >= w.allowed(): // only sending it can tell
+	case l.doubted || !own && margin >= w.allowed(): // only sending it can tell
 		margin = min(margin, w.allowed()/2)
 	case w.cautious:
 		margin = max(margin, min(l.slowest(), (margin+w.allowed())/2))
 	}
 	return w.Deadline.Add(-margin - q.delay)
+}
+
+// missedTurn reports whether w may no longer leave. One that has not waited always may.
+func (q *Queue[C]) missedTurn(w *Waiter[C], now clock.Instant) bool {
+	return w.waited && now > q.leaveBy(w)
 }
 
 // SetDelay tells q how long a call that the gate has taken is kept before it leaves.
@@ -38,12 +39,12 @@ func (q *Queue[C]) SetDelay(d time.Duration) { q.delay = d }
 // Overdue reports whether a call that waited has been kept for so much longer
 // than the delay that it should not leave after all.
 func (q *Queue[C]) Overdue(w *Waiter[C], now clock.Instant) bool {
-	l, _ := q.latencies.of(w.Route)
-	return w.waited && w.Deadline != clock.Never && now > q.leaveBy(w).Add(q.delay) && w.Deadline.Sub(now) < l.mean
+	l, _ := q.latencies.of(w.class())
+	return q.missedTurn(w, now.Add(-q.delay)) && w.Deadline.Sub(now) < l.mean
 }
 
-// Patience returns the longest wait that w may begin now, which is below 0 if it may begin none.
-func (q *Queue[C]) Patience(w *Waiter[C], now clock.Instant) time.Duration {
+// LongestWait returns the longest wait that w may begin now, which is below 0 if it may begin none.
+func (q *Queue[C]) LongestWait(w *Waiter[C], now clock.Instant) time.Duration {
 	if w.NoWait {
 		return -1
 	}
@@ -60,7 +61,7 @@ func (q *Queue[C]) urgency(w *Waiter[C]) clock.Instant {
 
 // mustHurry reports whether w should do without what h would have it learn.
 func (q *Queue[C]) mustHurry(w *Waiter[C], h Hold, now clock.Instant) bool {
-	return h.Kind == Contact && w.contactEnds() <= now || (h.Kind == Contact || h.Kind == Open) && h.Until.Sub(now) > q.Patience(w, now)
+	return h.Kind == Contact && w.contactEnds() <= now || (h.Kind == Contact || h.Kind == Open) && h.Until.Sub(now) > q.LongestWait(w, now)
 }
 
 // objection returns why w cannot wait for h, if it cannot. A hold that is not
@@ -102,20 +103,26 @@ func (q *Queue[C]) turnAway(l *lane[C], now clock.Instant) {
 func (q *Queue[C]) review(l *lane[C], now clock.Instant) {
 	waiters := l.byTurn.appendHolders(make([]*Waiter[C], 0, l.byTurn.Len()))
 	slices.SortFunc(waiters, func(a, b *Waiter[C]) int { return a.turn.place.compare(b.turn.place) })
-	timetable, h := q.gate.Timetable(waiters[0].Call, now), l.hold
-	h.Kind = Firm
+	timetable, booked, looping := q.gate.Timetable(waiters[0].Call, now), 1, q.loop.running()
 	timetable.Book(waiters[0].Call) // the hold itself is the best word on the first
 	for _, w := range waiters[1:] {
-		by := q.leaveBy(w)
+		by, soonest := q.leaveBy(w), now
 		if by != clock.Never {
-			if h.Until = timetable.Soonest(w.Call); h.Until > by {
-				q.decide(w, TooLate, h, now)
-				continue
-			}
-			if by < w.urgency.time() {
+			soonest = timetable.Soonest(w.Call)
+			if by != w.urgency.time() {
 				l.byUrgency.Join(&w.urgency, w, at(by))
 			}
 		}
-		timetable.Book(w.Call)
+		switch {
+		case soonest <= by:
+			timetable.Book(w.Call)
+			booked++
+		case w.spared && q.loop.running():
+		case !w.spared && q.loop.spares(w.heel, soonest.Sub(now)/time.Duration(booked)):
+			w.spared, w.cautious = true, false
+		default:
+			q.decide(w, TooLate, Hold{Until: soonest, Kind: Firm, Cause: l.hold.Cause}, now)
+		}
 	}
+	l.review.owed = looping && !q.loop.running() // for those that were spared
 }

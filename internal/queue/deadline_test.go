@@ -76,7 +76,9 @@ func TestOverloadAllowsForTheSlowestAnswer(t *testing.T) {
 	usual := r.margin(within(30 * second))
 	assert.Less(t, usual, 1200*time.Millisecond)
 
-	r.arrive("late", within(second))
+	r.arrive("far hastier", within(second))
+	assert.Equal(t, usual, r.margin(within(30*second)))
+	r.arrive("late", within(30*second))
 	assert.Greater(t, r.margin(within(30*second)), 3*second)
 	assert.Equal(t, (usual+4*second)/2, r.margin(within(4*second)), "half of the time to wait is left")
 	r.pass(time.Minute)

@@ -35,7 +35,7 @@ type Timetable[C any] interface {
 // A Turn is one call's chance to leave.
 type Turn struct {
 	Now     clock.Instant
-	Place   Place
+	Place   Place  // by priority and arrival, so that it compares with those of other queues
 	Ahead   []Hold // of the calls in other lanes whose turn came first
 	Lost    int    // calls that were too late, or hung up, since one last left
 	Waited  bool

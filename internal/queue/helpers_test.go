@@ -104,7 +104,7 @@ func (r *rig) arrive(name string, wishes ...wish) *call {
 	c := r.newCall(name, wishes...)
 	r.q.Push(&c.Waiter, r.now)
 	if r.dispatch(); c.Queued() {
-		c.Waited()
+		c.MarkWaited()
 	}
 	return c
 }
@@ -112,6 +112,17 @@ func (r *rig) arrive(name string, wishes ...wish) *call {
 func (r *rig) hangUp(c *call) {
 	r.q.HungUp(&c.Waiter, r.now)
 	r.q.Remove(&c.Waiter)
+	r.dispatch()
+}
+
+// hangUpThree has enough callers hang up, at this age, to make it common.
+func (r *rig) hangUpThree(age time.Duration) {
+	for range 3 {
+		c := r.newCall("gone")
+		c.Began = r.now.Add(-age)
+		c.MarkWaited()
+		r.q.HungUp(&c.Waiter, r.now)
+	}
 	r.dispatch()
 }
 
@@ -127,7 +138,7 @@ func (r *rig) margin(wishes ...wish) time.Duration {
 	c := r.newCall("", wishes...)
 	r.q.Push(&c.Waiter, r.now)
 	defer r.q.Remove(&c.Waiter)
-	return c.Deadline.Sub(r.now) - r.q.Patience(&c.Waiter, r.now)
+	return c.Deadline.Sub(r.now) - r.q.LongestWait(&c.Waiter, r.now)
 }
 
 func (r *rig) dispatch() {

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -10,113 +11,135 @@ import (
 
 // Answered learns from a call that the server admitted, and that left at the given time.
 func (q *Queue[C]) Answered(w *Waiter[C], left, now clock.Instant) {
-	q.latencies.add(w.Route, now.Sub(left), now)
+	q.latencies.add(w.class(), now.Sub(left), now)
 	q.patience.stayed(now.Sub(w.Began))
+	q.order.answered()
+	q.loop.callEnded(now)
 }
 
-// CutOff learns from a call that was given up in flight. Its answer would have
-// taken longer still. Without this, a server that has slowed would have every
-// call cut off, and none would bring the news.
+// CutOff learns from a call whose caller gave up while it was in flight. Its
+// answer would have taken longer still. Without this, a server that has slowed
+// would have every call cut off, and none would bring the news.
 func (q *Queue[C]) CutOff(w *Waiter[C], left, now clock.Instant) {
-	if l, _ := q.latencies.of(w.Route); now.Sub(left) > l.mean {
-		q.latencies.add(w.Route, now.Sub(left), now)
+	if l, own := q.latencies.of(w.class()); now.Sub(left) > l.mean || !own && l.mean >= w.allowed() {
+		q.latencies.add(w.class(), now.Sub(left), now)
 	}
 }
 
-// A latency is how long answers take. Its mean and spread are kept as TCP keeps
-// them (RFC 6298), but a route's first answer brings no spread: a guess at one
-// would turn calls away that have time enough.
+// A class is the calls whose answers are timed together. One route may serve
+// quick calls and slow ones, and then their timeouts tell them apart.
+type class struct {
+	route   uint64
+	timeout int // grows by one as the time allowed grows fourfold
+}
+
+func (w *Waiter[C]) class() class {
+	return class{w.Route, bits.Len64(uint64(max(min(w.allowed(), time.Hour).Milliseconds(), 0))) / 2}
+}
+
+// A latency is how long answers take. It keeps a mean and a spread as TCP does
+// (RFC 6298), but only slow answers widen the spread, and the first brings none:
+// too wide a one turns away calls that have time enough.
 type latency struct {
+	answers      int // up to memory
 	mean, spread time.Duration
-	peak         time.Duration // the most by which a recent answer passed the mean
+	longest      time.Duration // of late: it sinks towards the mean
 	doubted      bool          // see [latencies.missed]
 }
 
 const (
 	// Each is about how many answers are remembered.
-	meanMemory   = 8
-	spreadMemory = 8
-	peakMemory   = 512
+	memory        = 8
+	longestMemory = 512
 
 	// leastSlack allows for a goroutine that is woken late.
 	leastSlack = 10 * time.Millisecond
 )
 
 func (l *latency) add(took time.Duration) {
-	if l.mean == 0 || l.doubted {
-		*l = latency{mean: took, peak: l.peak}
+	if l.answers == 0 || l.doubted {
+		*l = latency{mean: took, longest: l.longest}
 	}
+	l.answers = min(l.answers+1, memory)
 	over := took - l.mean
-	l.mean += over / meanMemory
-	l.spread += (over.Abs() - l.spread) / spreadMemory
-	l.peak = max(l.peak-l.peak/peakMemory, over)
+	l.mean += over / time.Duration(l.answers)
+	l.spread += (2*max(over, 0) - l.spread) / memory
+	l.longest = max(l.longest-(l.longest-l.mean)/longestMemory, took)
 }
 
-// usual is the time in which most answers come.
-func (l latency) usual() time.Duration { return l.mean + max(2*l.spread, l.mean/10, leastSlack) }
+// usual is the time in which most answers come. It is never much more than any has taken.
+func (l latency) usual() time.Duration {
+	slack := max(l.mean/10, leastSlack)
+	return min(l.mean+max(2*l.spread, slack), l.longest+slack)
+}
 
 // slowest is the time in which nearly all do.
-func (l latency) slowest() time.Duration { return l.mean + 2*l.peak }
+func (l latency) slowest() time.Duration { return l.mean + 2*(l.longest-l.mean) }
 
-// latencies keeps a slow route from being judged by quick ones, and the reverse.
+// latencies keeps slow calls from being judged by quick ones, and the reverse.
 type latencies struct {
-	all    latency // stands in for a route that is not known
-	routes []routeLatency
+	all     latency
+	classes []classLatency
 }
 
-type routeLatency struct {
+type classLatency struct {
 	latency
-	route  uint64
+	class  class
 	heard  clock.Instant
 	misses int // calls that were too late since then
 }
 
 const (
-	// maxRoutes bounds the memory. The one that has been silent longest makes room.
-	maxRoutes = 32
+	// maxClasses bounds the memory. The one that has been silent longest makes room.
+	maxClasses = 32
 
-	// So many misses, in so long a silence, put a route's latency in doubt.
+	// So many misses, in so long a silence, put a latency in doubt.
 	doubtMisses  = 8
 	doubtSilence = time.Minute
 )
 
-func (ls *latencies) index(route uint64) int {
-	for i := range ls.routes {
-		if ls.routes[i].route == route {
-			return i
+func (ls *latencies) find(c class) *classLatency {
+	for i := range ls.classes {
+		if ls.classes[i].class == c {
+			return &ls.classes[i]
 		}
 	}
-	return -1
+	return nil
 }
 
-func (ls *latencies) of(route uint64) (l latency, known bool) {
-	if i := ls.index(route); i >= 0 {
-		return ls.routes[i].latency, true
+// of returns the latency of c. If it has none of its own, that of its route stands in, or else that of all.
+func (ls *latencies) of(c class) (l latency, own bool) {
+	if found := ls.find(c); found != nil {
+		return found.latency, true
+	}
+	for i := range ls.classes {
+		if ls.classes[i].class.route == c.route {
+			return ls.classes[i].latency, false
+		}
 	}
 	return ls.all, false
 }
 
-// missed notes a call that was turned away. A route that was slow once could
-// otherwise be shut out for good, with no answer to show that it is quick again.
-func (ls *latencies) missed(route uint64, now clock.Instant) {
-	if i := ls.index(route); i >= 0 {
-		r := &ls.routes[i]
-		r.misses++
-		r.doubted = r.misses >= doubtMisses && now.Sub(r.heard) >= doubtSilence
+// missed notes a call that was turned away. Calls that were slow once could
+// otherwise be shut out for good, with no answer to show that they are quick again.
+func (ls *latencies) missed(c class, now clock.Instant) {
+	if l := ls.find(c); l != nil {
+		l.misses++
+		l.doubted = l.misses >= doubtMisses && now.Sub(l.heard) >= doubtSilence
 	}
 }
 
-func (ls *latencies) add(route uint64, took time.Duration, now clock.Instant) {
+func (ls *latencies) add(c class, took time.Duration, now clock.Instant) {
 	ls.all.add(took)
-	i := ls.index(route)
-	if i < 0 {
-		if len(ls.routes) == maxRoutes {
-			oldest := slices.MinFunc(ls.routes, func(a, b routeLatency) int { return cmp.Compare(a.heard, b.heard) })
-			ls.routes = slices.DeleteFunc(ls.routes, func(r routeLatency) bool { return r.route == oldest.route })
+	l := ls.find(c)
+	if l == nil {
+		if len(ls.classes) == maxClasses {
+			oldest := slices.MinFunc(ls.classes, func(a, b classLatency) int { return cmp.Compare(a.heard, b.heard) })
+			ls.classes = slices.DeleteFunc(ls.classes, func(l classLatency) bool { return l.class == oldest.class })
 		}
-		i, ls.routes = len(ls.routes), append(ls.routes, routeLatency{route: route})
+		ls.classes = append(ls.classes, classLatency{class: c})
+		l = &ls.classes[len(ls.classes)-1]
 	}
-	r := &ls.routes[i]
-	r.add(took)
-	r.heard, r.misses = now, 0
+	l.add(took)
+	l.heard, l.misses = now, 0
 }

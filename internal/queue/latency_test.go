@@ -17,7 +17,12 @@ func TestMarginIsTheMeanAndTwoSpreads(t *testing.T) {
 	for range 100 {
 		r.answer(0, second, 3*second)
 	}
-	assert.InEpsilon(t, 4*second, r.margin(within(time.Minute)), 0.06)
+	assert.InEpsilon(t, 3200*time.Millisecond, r.margin(within(time.Minute)), 0.01, "little more than the longest")
+	r.answer(0, 10*second)
+	for range 50 {
+		r.answer(0, 3*second, second)
+	}
+	assert.InEpsilon(t, 4*second, r.margin(within(time.Minute)), 0.03)
 }
 
 func TestRoutesAreTimedApart(t *testing.T) {
@@ -26,8 +31,27 @@ func TestRoutesAreTimedApart(t *testing.T) {
 	r.answer(2, second)
 	assert.Equal(t, 11*second, r.margin(within(time.Minute), route(1)))
 	assert.Equal(t, 1100*time.Millisecond, r.margin(within(time.Minute), route(2)))
-	assert.Greater(t, r.margin(within(time.Minute), route(3)), 8*second, "a new route is taken to be like the rest")
+	assert.Greater(t, r.margin(within(time.Minute), route(3)), 5*second, "a new route is taken to be like the rest")
 	assert.Equal(t, second, r.margin(within(2*second), route(3)), "unless its caller plainly expects otherwise")
+}
+
+func TestTimeoutsTellQuickCallsFromSlowOnes(t *testing.T) {
+	r := newRig(second)
+	r.answer(0, 20*second)
+	r.q.Answered(&r.newCall("", within(10*second)).Waiter, r.now.Add(-second), r.now)
+	assert.Equal(t, 1100*time.Millisecond, r.margin(within(10*second)))
+	assert.Equal(t, 22*second, r.margin(within(10*time.Minute)))
+}
+
+func TestQuickerAnswersNeverRaiseTheMargin(t *testing.T) {
+	r := newRig(second)
+	r.answer(0, 6*second)
+	for range 20 {
+		before := r.margin(within(time.Minute))
+		r.answer(0, 20*time.Millisecond)
+		assert.Less(t, r.margin(within(time.Minute)), before)
+	}
+	assert.Less(t, r.margin(within(time.Minute)), 200*time.Millisecond)
 }
 
 func TestBusyRouteOutlastsAFloodOfOthers(t *testing.T) {
@@ -54,7 +78,10 @@ func TestCutOffOnlyEverRaisesTheMargin(t *testing.T) {
 
 func TestRouteThatWasSlowOnceIsTriedAgain(t *testing.T) {
 	r := newRig(500 * time.Millisecond)
-	r.answer(1, 30*second)
+	answer := func(took time.Duration) {
+		r.q.Answered(&r.newCall("", within(2*second), route(1)).Waiter, r.now.Add(-took), r.now)
+	}
+	answer(1900 * time.Millisecond)
 	for range 1000 {
 		r.arrive("batch")
 	}
@@ -63,7 +90,7 @@ func TestRouteThatWasSlowOnceIsTriedAgain(t *testing.T) {
 		r.pass(5 * second)
 	}
 	assert.InDelta(t, 65, r.ends["urgent"].at.Seconds(), 6)
-	r.answer(1, 100*time.Millisecond)
+	answer(100 * time.Millisecond)
 	r.pass(time.Minute)
 	assert.Equal(t, 110*time.Millisecond, r.margin(within(2*second), route(1)))
 }

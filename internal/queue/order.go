@@ -13,19 +13,36 @@ import (
 type order struct {
 	newestFirst bool // as the waiters now stand
 
-	// When callers began to hang up on this backlog, and when one last did.
-	// Those who came before keep their order, behind those who came since.
-	since, hungUpAt clock.Instant
+	hangUps  float64 // recent ones, less what answers have made up for
+	hungUpAt clock.Instant
+
+	// When hang-ups first became common in this backlog, and until when they
+	// count. Calls from before keep their order, behind those that came since.
+	since, until clock.Instant
 
 	served   int // since the patient last had their share
 	sharedAt clock.Instant
 }
 
-func (o *order) hangingUp(now clock.Instant) bool {
-	return o.hungUpAt != 0 && now.Sub(o.hungUpAt) < overloadMemory
+func (o *order) hungUp(now clock.Instant) {
+	if now.Sub(o.hungUpAt) > overloadMemory {
+		o.hangUps = 0
+	}
+	o.hangUps, o.hungUpAt = min(o.hangUps+1, 2*commonHangUps), now
+	if o.hangUps >= commonHangUps {
+		o.since, o.until = cmp.Or(o.since, now), now.Add(overloadMemory)
+	}
 }
 
+func (o *order) answered() { o.hangUps = max(o.hangUps-strayOdds, 0) }
+
+func (o *order) hangingUp(now clock.Instant) bool { return now < o.until }
+
 const (
+	// A stray cancellation changes nothing. It takes a few together, or one for every 32 answers.
+	commonHangUps = 2.5
+	strayOdds     = 1.0 / 32
+
 	// While the newest go first, one turn in patientShare is for those who have
 	// outlasted the hang-ups. They would otherwise wait as long as the overload.
 	patientShare = 4
@@ -40,17 +57,17 @@ const (
 func (q *Queue[C]) HungUp(w *Waiter[C], now clock.Instant) {
 	if w.waited {
 		q.lost++
-		q.order.since, q.order.hungUpAt = cmp.Or(q.order.since, now), now
+		q.order.hungUp(now)
 		q.patience.hungUp(now.Sub(w.Began))
 	}
 }
 
 // place returns where w stands among all that wait.
 func (q *Queue[C]) place(w *Waiter[C]) Place {
-	p := Place{priority: w.Priority, number: w.Number}
+	p := w.arrival()
 	switch {
 	case !q.order.newestFirst:
-	case w.patient:
+	case w.promoted:
 		p.rank = math.MinInt64
 	case w.Began >= q.order.since:
 		p.rank = -int64(w.Began)
@@ -59,19 +76,21 @@ func (q *Queue[C]) place(w *Waiter[C]) Place {
 }
 
 // passOver sets w aside, and reports true, if its caller is about to hang up.
-// When a window opens, even the oldest get a turn.
+// When a window opens, even the oldest get a turn. It at most doubles w's wait.
 func (q *Queue[C]) passOver(w *Waiter[C], now clock.Instant) bool {
-	if !w.waited || !q.order.newestFirst {
+	if !w.waited || w.passedOver || !q.order.newestFirst {
 		return false
 	}
-	l, _ := q.latencies.of(w.Route)
-	lasts, likely := q.patience.risk(now.Sub(w.Began), l.usual()+q.delay)
-	if likely = likely && now.Add(lasts) < q.leaveBy(w); likely {
-		q.stepOut(w)
-		w.state = setAside
-		q.aside.Join(&w.turn, w, at(now.Add(lasts)))
+	l, _ := q.latencies.of(w.class())
+	age := now.Sub(w.Began)
+	lasts, likely := q.patience.risk(age, l.usual()+q.delay)
+	if !likely || lasts > age || now.Add(lasts) >= q.leaveBy(w) {
+		return false
 	}
-	return likely
+	q.stepOut(w)
+	w.state, w.passedOver = setAside, true
+	q.aside.Join(&w.turn, w, at(now.Add(lasts)))
+	return true
 }
 
 // arrange readies the lanes for a dispatch. While a long queue rests between
@@ -128,7 +147,7 @@ func (q *Queue[C]) sort(newestFirst bool, now clock.Instant) {
 func (q *Queue[C]) share(waiters []*Waiter[C], now clock.Instant) {
 	slices.SortFunc(waiters, func(a, b *Waiter[C]) int { return cmp.Compare(a.Began, b.Began) })
 	for _, w := range waiters[:min(len(waiters), q.order.served/patientShare)] {
-		w.patient = w.patient || q.patience.outlasted(now.Sub(w.Began))
+		w.promoted = w.promoted || q.patience.outlasted(now.Sub(w.Began))
 	}
 	q.order.served, q.order.sharedAt = q.order.served%patientShare, now
 }

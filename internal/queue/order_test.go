@@ -2,6 +2,7 @@ package queue_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -16,12 +17,11 @@ func (r *rig) arriveAll(names ...string) {
 	}
 }
 
-func TestNewestGoFirstForAMinuteAfterAHangUp(t *testing.T) {
+func TestNewestGoFirstForAMinuteAfterHangUps(t *testing.T) {
 	r := newRig(5 * second)
-	gone := r.arrive("gone")
 	r.arriveAll("old 1", "old 2")
 	r.pass(second)
-	r.hangUp(gone)
+	r.hangUpThree(second)
 	r.arriveAll("new 1", "new 2")
 	r.arrive("urgent", priority(1))
 	r.arrive("idle", priority(-1))
@@ -35,27 +35,39 @@ func TestNewestGoFirstForAMinuteAfterAHangUp(t *testing.T) {
 	assert.Equal(t, []string{"1", "2", "3"}, r.served)
 }
 
-func TestCallerWhoNeverWaitedChangesNothing(t *testing.T) {
+func TestCallersWhoNeverWaitedChangeNothing(t *testing.T) {
 	r := newRig(second)
-	r.q.HungUp(&r.newCall("in flight").Waiter, r.now)
+	for range 10 {
+		r.q.HungUp(&r.newCall("in flight").Waiter, r.now)
+	}
 	r.arriveAll("1", "2")
 	r.pass(time.Minute)
 	assert.Equal(t, []string{"1", "2"}, r.served)
 }
 
-// windowOpens returns a rig in which a caller has hung up after 10 s, and two
+func TestStrayHangUpsChangeNothing(t *testing.T) {
+	r := newRig(second)
+	for range 10 {
+		r.hangUp(r.arrive("gone"))
+		r.answer(0, slices.Repeat([]time.Duration{second}, 40)...)
+	}
+	r.arriveAll("1", "2")
+	r.pass(time.Minute)
+	assert.Equal(t, []string{"1", "2"}, r.served)
+}
+
+// windowOpens returns a rig in which callers have hung up after 10 s, and two
 // more have waited for 9.5 s and 5 s, just as the gate lets everybody through.
 func windowOpens(prepare func(*rig)) (r *rig, old *call) {
 	r = newRig(11 * second)
 	r.gap = 0
 	r.answer(0, second)
-	gone := r.arrive("gone")
 	r.pass(1500 * time.Millisecond)
 	old = r.arrive("old")
 	r.pass(4500 * time.Millisecond)
 	r.arrive("young")
 	r.pass(4 * second)
-	r.hangUp(gone)
+	r.hangUpThree(10 * second)
 	prepare(r)
 	r.pass(second)
 	return r, old
@@ -75,14 +87,23 @@ func TestCallerWhoStaysIsServedAfterAll(t *testing.T) {
 	assert.Equal(t, []string{"young", "old"}, r.served)
 }
 
-func TestStrayHangUpAmongThoseWhoStayIsNoRisk(t *testing.T) {
+func TestFewHangUpsAmongThoseWhoStayAreNoRisk(t *testing.T) {
 	r, _ := windowOpens(func(r *rig) {
-		for range 8 {
+		for range 24 {
 			stayer := r.newCall("", func(c *call) { c.Began = r.now.Add(-20 * second) })
 			r.q.Answered(&stayer.Waiter, r.now.Add(-second), r.now)
 		}
 	})
 	assert.ElementsMatch(t, []string{"old", "young"}, r.served)
+}
+
+func TestCallThatHasBarelyWaitedIsNotPassedOver(t *testing.T) {
+	r := newRig(second)
+	r.answer(0, 20*second)
+	r.hangUpThree(15 * second)
+	r.arrive("call")
+	r.pass(second)
+	assert.Equal(t, []string{"call"}, r.served)
 }
 
 func TestPatientCallersGetAShareOfAnOverload(t *testing.T) {

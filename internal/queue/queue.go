@@ -5,7 +5,7 @@
 // carried out for nobody. So:
 //
 //   - A call whose deadline would leave no time for the answer is turned away,
-//     as soon as that is certain (deadline.go, latency.go).
+//     as soon as that is certain (deadline.go, latency.go, overload.go).
 //   - While callers hang up, the newest go first, and one who is about to hang
 //     up is passed over (order.go, patience.go).
 //
@@ -36,8 +36,9 @@ type Queue[C any] struct {
 	patience  patience
 	delay     time.Duration // from a call's turn until it leaves
 
-	lost         int // since a call last left
-	cautiousTill clock.Instant
+	lost     int // since a call last left
+	overload overload
+	loop     loop
 
 	decided []Decision[C] // by the dispatch under way
 }
@@ -52,7 +53,7 @@ func (q *Queue[C]) Len() int { return q.len }
 
 // Pass offers w to the gate in an empty queue, and reports whether the gate took it.
 func (q *Queue[C]) Pass(w *Waiter[C], now clock.Instant) bool {
-	_, taken := q.gate.Try(w.Call, Turn{Now: now, Place: q.place(w), Lost: q.lost})
+	_, taken := q.gate.Try(w.Call, Turn{Now: now, Place: w.arrival(), Lost: q.lost})
 	if taken {
 		q.lost = 0
 	}
@@ -64,7 +65,10 @@ func (q *Queue[C]) Push(w *Waiter[C], now clock.Instant) {
 	if q.len == 0 && !q.order.hangingUp(now) {
 		q.order.since = 0
 	}
-	w.cautious = now < q.cautiousTill
+	if !w.pushed {
+		w.pushed, w.heel = true, q.loop.callBegan(now)
+		w.cautious = q.overload.threatens(w.allowed(), now) && !q.loop.running()
+	}
 	q.len++
 	q.lineUp(w)
 }
@@ -134,7 +138,7 @@ func (q *Queue[C]) nextLane() (next *lane[C]) {
 // the lane. If not, the lane is held.
 func (q *Queue[C]) serveFirst(l *lane[C], ahead []Hold, now clock.Instant) bool {
 	w := l.byTurn.First()
-	if w.waited && now > q.leaveBy(w) {
+	if q.missedTurn(w, now) {
 		q.decide(w, TooLate, l.hold, now)
 		return true
 	}
@@ -161,7 +165,7 @@ func (q *Queue[C]) serveFirst(l *lane[C], ahead []Hold, now clock.Instant) bool 
 func (q *Queue[C]) try(w *Waiter[C], ahead []Hold, hurried bool, now clock.Instant) (Hold, bool) {
 	l := w.lane
 	h, taken := q.gate.Try(w.Call, Turn{
-		Now: now, Place: w.turn.place, Ahead: ahead, Lost: q.lost,
+		Now: now, Place: w.arrival(), Ahead: ahead, Lost: q.lost,
 		Waited: w.waited, Backlog: l.byTurn.Len() > 1, Hurried: hurried,
 	})
 	if taken {
@@ -175,10 +179,13 @@ func (q *Queue[C]) try(w *Waiter[C], ahead []Hold, hurried bool, now clock.Insta
 // skipContact lets go those behind the first of a held lane who have waited
 // their fill for the server's first answer.
 func (q *Queue[C]) skipContact(l *lane[C], ahead []Hold, now clock.Instant) {
-	for taken := true; taken && l.hold.Kind == Contact && l.byUrgency.Len() > 0; {
+	for l.hold.Kind == Contact && l.byUrgency.Len() > 0 {
 		w := l.byUrgency.First()
-		if taken = w.contactEnds() <= now && (!w.waited || now <= q.leaveBy(w)); taken {
-			_, taken = q.try(w, ahead, true, now)
+		if now < w.contactEnds() || q.missedTurn(w, now) {
+			return
+		}
+		if _, taken := q.try(w, ahead, true, now); !taken {
+			return
 		}
 	}
 }
@@ -186,8 +193,9 @@ func (q *Queue[C]) skipContact(l *lane[C], ahead []Hold, now clock.Instant) {
 func (q *Queue[C]) decide(w *Waiter[C], verdict Verdict, h Hold, now clock.Instant) {
 	if verdict == TooLate {
 		q.lost++
-		q.cautiousTill = now.Add(overloadMemory)
-		q.latencies.missed(w.Route, now)
+		q.overload.note(w.allowed(), now)
+		q.loop.callEnded(now)
+		q.latencies.missed(w.class(), now)
 		if h.Kind != Firm {
 			h.Until = clock.Never
 		}

@@ -104,7 +104,7 @@ func TestRandomTraffic(t *testing.T) {
 		for i := range 600 {
 			wishes := []wish{priority(rng.IntN(3)), quota(rng.Uint64N(2))}
 			if rng.IntN(2) == 0 {
-				wishes = append(wishes, within(latency+time.Duration(rng.Int64N(int64(10*second)))))
+				wishes = append(wishes, within(2*latency+time.Duration(rng.Int64N(int64(10*second)))))
 			}
 			calls = append(calls, r.arrive(fmt.Sprint(i), wishes...))
 			if c := calls[rng.IntN(len(calls))]; c.Queued() && seed%2 == 0 && rng.IntN(4) == 0 {

@@ -18,9 +18,14 @@ type Waiter[C any] struct {
 	NoWait   bool
 	Overflow bool // it found the queue full
 
-	waited   bool // it was held, or is a retry
-	cautious bool // it came while calls were being turned away
-	patient  bool // it has outlasted those who hang up, and keeps its turn among newer calls
+	pushed bool          // it has been in the queue
+	heel   time.Duration // how soon it came after another call's end
+
+	waited     bool // it was held, or is a retry
+	cautious   bool // it came while calls like it were too late
+	spared     bool // it is bound to be late, but seems to be a worker's: see [loop]
+	passedOver bool // it has been set aside, which happens once
+	promoted   bool // it has outlasted those who hang up, and goes before newer calls
 
 	state         state
 	lane          *lane[C] // while it is lined up
@@ -38,9 +43,11 @@ const (
 // Queued reports whether w is in a queue.
 func (w *Waiter[C]) Queued() bool { return w.state != absent }
 
-// Waited notes that w was not let go at once, and returns the hold on its lane.
-func (w *Waiter[C]) Waited() Hold {
-	w.waited = true
+// MarkWaited notes that w was not let go at once, or is to be sent again.
+func (w *Waiter[C]) MarkWaited() { w.waited = true }
+
+// Hold returns what last held w's lane, if it is in one.
+func (w *Waiter[C]) Hold() Hold {
 	if w.state != linedUp {
 		return Hold{}
 	}
@@ -63,6 +70,8 @@ func (w *Waiter[C]) contactEnds() clock.Instant {
 	}
 	return w.Began.Add(w.allowed() / contactPart)
 }
+
+func (w *Waiter[C]) arrival() Place { return Place{priority: w.Priority, number: w.Number} }
 
 // allowed returns the time that the caller allows for the whole call.
 func (w *Waiter[C]) allowed() time.Duration { return w.Deadline.Sub(w.Began) }
