@@ -137,13 +137,13 @@ func (p *pace) readyAt(losing bool) instant {
 }
 
 // soonest returns the earliest that a request can leave after so many others,
-// if the pace grows and none is refused. A pace that has yet to settle tells nothing.
+// if none is refused and the pace grows. A pace is a guess, so it allows for twice as fast a one.
 func (p *pace) soonest(ahead float64) instant {
-	if p.Horizon < steadyHorizon || p.inEpisode() {
+	if p.Gap == 0 || p.inEpisode() {
 		return 0
 	}
 	gaps := p.Horizon * (math.Atan(p.growth()+ahead/p.Horizon) - math.Atan(p.growth()))
-	return p.LastSent.Add(scale(p.Gap, gaps))
+	return p.LastSent.Add(scale(p.Gap, gaps/2))
 }
 
 func (p *pace) sent(now instant, waited bool) {

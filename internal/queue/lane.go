@@ -62,7 +62,7 @@ type chore struct {
 	restsTill clock.Instant
 }
 
-const restPerWaiter = 100 * time.Microsecond
+const restPerWaiter = 250 * time.Microsecond
 
 // begin reports whether the chore is to be done now, for so many waiters.
 func (c *chore) begin(waiters int, now clock.Instant) bool {
