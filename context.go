@@ -22,7 +22,7 @@ func wishesOf(ctx context.Context) wishes {
 
 // Priority returns a context whose requests pass all that wait with a lower
 // priority. The default is 0, and equal priorities are served in order of
-// arrival. For a minute after a waiting caller cancels, the newest go first.
+// arrival. While waiting callers keep cancelling, the newest go first.
 func Priority(ctx context.Context, priority int) context.Context {
 	w := wishesOf(ctx)
 	w.priority = priority

@@ -10,7 +10,7 @@ import (
 // leaveBy returns the latest that w may leave after a wait, or Never.
 //
 // Under overload every call leaves at its last moment, so each answer that is
-// slower than usual would be lost. A call that comes then allows for the
+// slower than usual would be lost. A cautious call allows for the
 // slowest, with up to half the time that it could have waited. That costs no
 // quota, since another call is there to take its turn.
 func (q *Queue[C]) leaveBy(w *Waiter[C]) clock.Instant {
@@ -61,7 +61,10 @@ func (q *Queue[C]) urgency(w *Waiter[C]) clock.Instant {
 
 // mustHurry reports whether w should do without what h would have it learn.
 func (q *Queue[C]) mustHurry(w *Waiter[C], h Hold, now clock.Instant) bool {
-	return h.Kind == Contact && w.contactEnds() <= now || (h.Kind == Contact || h.Kind == Open) && h.Until.Sub(now) > q.LongestWait(w, now)
+	if h.Kind == Contact && w.contactEnds() <= now {
+		return true
+	}
+	return (h.Kind == Contact || h.Kind == Open) && h.Until.Sub(now) > q.LongestWait(w, now)
 }
 
 // objection returns why w cannot wait for h, if it cannot. A hold that is not
@@ -106,9 +109,10 @@ func (q *Queue[C]) review(l *lane[C], now clock.Instant) {
 	timetable, booked, looping := q.gate.Timetable(waiters[0].Call, now), 1, q.loop.running()
 	timetable.Book(waiters[0].Call) // the hold itself is the best word on the first
 	for _, w := range waiters[1:] {
+		w.cautious = w.cautious || !looping && q.overload.overtook(w.Began, w.allowed(), now)
 		by, soonest := q.leaveBy(w), now
 		if by != clock.Never {
-			soonest = timetable.Soonest(w.Call)
+			soonest = max(timetable.Soonest(w.Call), now+1) // the lane is held
 			if by != w.urgency.time() {
 				l.byUrgency.Join(&w.urgency, w, at(by))
 			}
@@ -117,7 +121,7 @@ func (q *Queue[C]) review(l *lane[C], now clock.Instant) {
 		case soonest <= by:
 			timetable.Book(w.Call)
 			booked++
-		case w.spared && q.loop.running():
+		case w.spared && q.loop.running(): // it stays, but takes no turn
 		case !w.spared && q.loop.spares(w.heel, soonest.Sub(now)/time.Duration(booked)):
 			w.spared, w.cautious = true, false
 		default:

@@ -115,13 +115,13 @@ func (r *rig) hangUp(c *call) {
 	r.dispatch()
 }
 
-// hangUpThree has enough callers hang up, at this age, to make it common.
+// hangUpThree has had enough callers hang up at this age, in the last second, to make it common.
 func (r *rig) hangUpThree(age time.Duration) {
-	for range 3 {
+	for _, ago := range []time.Duration{second, second / 2, 0} {
 		c := r.newCall("gone")
-		c.Began = r.now.Add(-age)
+		c.Began = r.now.Add(-ago - age)
 		c.MarkWaited()
-		r.q.HungUp(&c.Waiter, r.now)
+		r.q.HungUp(&c.Waiter, r.now.Add(-ago))
 	}
 	r.dispatch()
 }

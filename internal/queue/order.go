@@ -13,8 +13,8 @@ import (
 type order struct {
 	newestFirst bool // as the waiters now stand
 
-	hangUps  float64 // recent ones, less what answers have made up for
-	hungUpAt clock.Instant
+	hangUps         float64 // recent ones, less what answers have made up for
+	firstAt, lastAt clock.Instant
 
 	// When hang-ups first became common in this backlog, and until when they
 	// count. Calls from before keep their order, behind those that came since.
@@ -25,11 +25,12 @@ type order struct {
 }
 
 func (o *order) hungUp(now clock.Instant) {
-	if now.Sub(o.hungUpAt) > overloadMemory {
-		o.hangUps = 0
+	if o.hangUps == 0 || now.Sub(o.lastAt) > overloadMemory {
+		o.hangUps, o.firstAt = 0, now
 	}
-	o.hangUps, o.hungUpAt = min(o.hangUps+1, 2*commonHangUps), now
-	if o.hangUps >= commonHangUps {
+	o.hangUps, o.lastAt = min(o.hangUps+1, 2*commonHangUps), now
+	together := now.Sub(o.firstAt) < hangUpJitter // as when a whole job is cancelled
+	if o.hangUps >= commonHangUps && !together {
 		o.since, o.until = cmp.Or(o.since, now), now.Add(overloadMemory)
 	}
 }
@@ -39,7 +40,7 @@ func (o *order) answered() { o.hangUps = max(o.hangUps-strayOdds, 0) }
 func (o *order) hangingUp(now clock.Instant) bool { return now < o.until }
 
 const (
-	// A stray cancellation changes nothing. It takes a few together, or one for every 32 answers.
+	// A stray cancellation changes nothing. It takes three, and more than one for every 32 answers.
 	commonHangUps = 2.5
 	strayOdds     = 1.0 / 32
 

@@ -49,7 +49,18 @@ func TestStrayHangUpsChangeNothing(t *testing.T) {
 	r := newRig(second)
 	for range 10 {
 		r.hangUp(r.arrive("gone"))
+		r.pass(50 * time.Millisecond)
 		r.answer(0, slices.Repeat([]time.Duration{second}, 40)...)
+	}
+	r.arriveAll("1", "2")
+	r.pass(time.Minute)
+	assert.Equal(t, []string{"1", "2"}, r.served)
+}
+
+func TestCancelledJobChangesNothingForTheNext(t *testing.T) {
+	r := newRig(second)
+	for range 100 {
+		r.hangUp(r.arrive("gone"))
 	}
 	r.arriveAll("1", "2")
 	r.pass(time.Minute)

@@ -12,15 +12,29 @@ const overloadMemory = time.Minute
 
 // An overload remembers that calls have been too late.
 type overload struct {
-	until   clock.Instant
-	allowed time.Duration // the longest time that one of them had
+	until     clock.Instant
+	allowed   time.Duration // about the longest time that they had
+	late      int
+	arrivedAt clock.Instant // of the latest call
 }
+
+// steadyLate late calls, with more arriving, are no single burst. By then a [loop] is known too.
+const steadyLate = 2 * loopRun
 
 // note remembers a call that was too late, although it had so much time.
 func (o *overload) note(allowed time.Duration, now clock.Instant) {
-	if !o.threatens(2*allowed, now) { // a far hastier call says nothing about the others
-		*o = overload{now.Add(overloadMemory), allowed}
+	if o.threatens(2*allowed, now) { // a far hastier call says nothing about the others
+		return
 	}
+	if !o.threatens(allowed, now) {
+		o.late = 0
+	}
+	o.until, o.allowed, o.late = now.Add(overloadMemory), allowed, o.late+1
+}
+
+// overtook reports whether an overload has set in since a call began.
+func (o *overload) overtook(began clock.Instant, allowed time.Duration, now clock.Instant) bool {
+	return o.late >= steadyLate && o.threatens(allowed, now) && o.arrivedAt.Sub(began) > allowed/4
 }
 
 // threatens reports whether calls with about so much time are being lost.

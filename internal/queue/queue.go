@@ -66,7 +66,7 @@ func (q *Queue[C]) Push(w *Waiter[C], now clock.Instant) {
 		q.order.since = 0
 	}
 	if !w.pushed {
-		w.pushed, w.heel = true, q.loop.callBegan(now)
+		w.pushed, w.heel, q.overload.arrivedAt = true, q.loop.callBegan(now), now
 		w.cautious = q.overload.threatens(w.allowed(), now) && !q.loop.running()
 	}
 	q.len++

@@ -22,7 +22,7 @@ type Waiter[C any] struct {
 	heel   time.Duration // how soon it came after another call's end
 
 	waited     bool // it was held, or is a retry
-	cautious   bool // it came while calls like it were too late
+	cautious   bool // calls like it are being turned away, and another would take its turn
 	spared     bool // it is bound to be late, but seems to be a worker's: see [loop]
 	passedOver bool // it has been set aside, which happens once
 	promoted   bool // it has outlasted those who hang up, and goes before newer calls
