@@ -29,6 +29,11 @@ func (r *refill) learn(s *sighting, h history) {
 	}
 	if s.left < r.Latest.Back { // there is no telling which was counted last
 		s.due = max(s.due, r.Latest.Due)
+		if !s.inexact && !s.refused && !r.Latest.Refused {
+			// Of a burst, the one that was counted first shows the edge.
+			likely = max(likely, r.Latest.Edge)
+			r.Latest.Edge = likely
+		}
 	}
 	if s.left < r.Latest.Left && !s.culprit {
 		r.Latest.Due = s.due

@@ -206,3 +206,16 @@ func TestShortWindowGetsANarrowMargin(t *testing.T) {
 	r.Refill.Refusals++
 	assert.Greater(t, r.Refill.margin(), jitter, "until it is refused")
 }
+
+// The slow answers of a burst prove nothing yet, and the last that is heard may show the least.
+func TestBurstIsNotCountedTwice(t *testing.T) {
+	r := newRig(20, time.Minute)
+	r.now = r.now.Add(time.Second)
+	var burst []flight
+	for range 19 {
+		burst = append(burst, r.send())
+	}
+	r.answer(burst[0], 18)
+	r.answer(burst[18], 0)
+	assert.InDelta(t, 20, r.Refill.Latest.Edge, 0)
+}
