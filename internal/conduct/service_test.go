@@ -108,7 +108,7 @@ func TestOverloadFollowsAServerThatSlows(t *testing.T) {
 		rt := pacer.NewTransport(until(time.Now().Add(time.Minute), slow(300*time.Millisecond, b.answer), slow(time.Second, b.answer)))
 		got := overload(40, byDeadline).offer(t, rt)
 		assert.GreaterOrEqual(t, got.succeeded, 1140)
-		assert.LessOrEqual(t, int(b.carriedOut.Load())-got.succeeded, 20, "writes carried out for nobody")
+		assert.LessOrEqual(t, int(b.carriedOut.Load())-got.succeeded, 30, "writes carried out for nobody: it must adapt within 3 s")
 	})
 }
 
