@@ -72,7 +72,7 @@ func (b *localBucket) readyAt(c claim, now instant) (at instant, firm bool) {
 		return min(b.bounded(b.Refill.ripensAt(need+spare, cost, b.Size, b.History)), b.Refill.spoilsAt(b.Size)), false
 	}
 
-	at, firm = b.pastTheEdge(need, spare, cost, c.losing)
+	at, firm = b.pastTheEdge(need, spare, c.losing)
 	if b.Price.Strangers {
 		scatter := b.Refill.spread(cost)
 		if c.losing {
@@ -110,7 +110,7 @@ func (b *localBucket) bounded(at instant) instant {
 }
 
 // pastTheEdge is readyAt for a request whose credit is not proven.
-func (b *localBucket) pastTheEdge(need, spare, cost float64, losing bool) (at instant, firm bool) {
+func (b *localBucket) pastTheEdge(need, spare float64, losing bool) (at instant, firm bool) {
 	r := &b.Refill
 	at, sure := r.forecast(need, spare, b.Size, &b.Price, b.History)
 	at = b.bounded(at)

@@ -32,7 +32,8 @@ func (s *scope) serveLocked() {
 func (s *scope) dispatchLocked(now instant) (decided []*waiter) {
 	for _, d := range s.queue.Dispatch(now) {
 		w := d.Call
-		if w.held.Cause = d.Hold.Cause; d.Verdict != queue.Taken {
+		w.held.Cause = d.Hold.Cause
+		if d.Verdict != queue.Taken {
 			w.verdict = turnedAway(d.Verdict, d.Hold, now)
 		}
 		decided = append(decided, w)

@@ -112,7 +112,7 @@ func (b *localBucket) soonestByDrip(need, rate float64) instant {
 // soonestByWindow takes all of the quota to come back with the first of it, and again each period.
 func (b *localBucket) soonestByWindow(need float64, period time.Duration) instant {
 	r := &b.Refill
-	first, _ := b.pastTheEdge(b.Edge+1, 0, 1, true)
+	first, _ := b.pastTheEdge(b.Edge+1, 0, true)
 	at := min(first, r.Latest.Earliest).Add(scale(period, math.Ceil((need-b.Edge)/b.Size)-1))
 
 	// A log is never found full again: each spend comes back by itself.
