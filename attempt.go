@@ -38,10 +38,6 @@ func (c *call) send() error {
 // learn tells the scope what the attempt's answer says.
 func (c *call) learn() {
 	o := &c.outcome
-	if c.err == nil && c.resp != nil && c.scope.skim(&c.waiter, c.resp) {
-		*o, c.stage = outcome{back: c.waiter.left, status: c.resp.StatusCode}, stageSettled
-		return
-	}
 	now := time.Now()
 	*o = outcome{back: instantOf(now)}
 	switch {

@@ -3,6 +3,8 @@ package pacer
 import (
 	"math"
 	"time"
+
+	"example.com/pacer/internal/clock"
 )
 
 func newLocalBucket(id bucketID, q quotaKey, size float64) localBucket {
@@ -100,7 +102,7 @@ func (b *localBucket) expected(cost float64, now instant) instant {
 	case rate == 0:
 		return never
 	case b.Refill.Drip.On:
-		return max(now, b.PausedUntil, b.Refill.Latest.Left.Add(seconds(short/rate)))
+		return max(now, b.PausedUntil, b.Refill.Latest.Left.Add(clock.Seconds(short/rate)))
 	}
-	return max(now, b.PausedUntil, b.resetAt()).Add(seconds((math.Ceil(short/b.Size) - 1) * b.Size / rate))
+	return max(now, b.PausedUntil, b.resetAt()).Add(clock.Seconds((math.Ceil(short/b.Size) - 1) * b.Size / rate))
 }

@@ -1,13 +1,14 @@
 package pacer
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"net/http"
 	"sync"
 
 	"github.com/cenkalti/backoff/v4"
+
+	"example.com/pacer/internal/request"
 )
 
 // A call is one RoundTrip, through all its attempts. This file has its
@@ -66,11 +67,11 @@ func (c *call) enterScope() error {
 	c.scope = c.t.scopes.enter(c.t, req)
 
 	w, wishes := &c.waiter, wishesOf(ctx)
-	w.path = newPath(cmp.Or(req.Method, http.MethodGet), req.URL.Path)
-	w.bytes, w.costs = bodyLength(req), wishes.costs
+	w.target, w.costs = request.NewTarget(req.Method, req.URL.Path, bodyLength(req)), wishes.costs
+	w.group = w.target.Group()
 	w.light = mayBeFree(req)
 	w.ticket.charges = c.charges[:0]
-	w.Call, w.Route, w.Number = w, w.path.hash(), c.t.arrivals.Add(1)
+	w.Call, w.Route, w.Number = w, w.target.Route.Hash(), c.t.arrivals.Add(1)
 	w.Priority, w.NoWait, w.Deadline = wishes.priority, wishes.noWait, never
 	if deadline, ok := ctx.Deadline(); ok {
 		w.Deadline = instantOf(deadline)

@@ -1,6 +1,10 @@
 package pacer
 
-import "time"
+import (
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
 
 // A claim is what a waiting request asks of one quota.
 type claim struct {
@@ -19,6 +23,9 @@ const (
 
 	// losingProbePatience is that while calls are being lost, when a slow answer would cost more of them.
 	losingProbePatience = 250 * time.Millisecond
+
+	// maxLosingGap is the longest that a probe is put off on a guess while calls are being lost.
+	maxLosingGap = 4 * time.Second
 
 	// staleCredit is how long credit in a quota that strangers share is believed.
 	staleCredit = 10 * time.Second
@@ -78,7 +85,7 @@ func (b *localBucket) readyAt(c claim, now instant) (at instant, firm bool) {
 		if c.losing {
 			scatter = min(scatter, maxLosingGap)
 		}
-		at = at.Add(scale(scatter, b.Jitter))
+		at = at.Add(clock.Scale(scatter, b.Jitter))
 	}
 	return at, firm
 }
@@ -96,7 +103,7 @@ func (b *localBucket) fairTurn(c claim) instant {
 	if c.weight == 0 || level >= contested {
 		return 0
 	}
-	gap := seconds(c.weight / d.rate() * contested / level * (0.5 + b.Jitter) / 2)
+	gap := clock.Seconds(c.weight / d.rate() * contested / level * (0.5 + b.Jitter) / 2)
 	return b.bounded(b.History.last().Add(gap))
 }
 
@@ -106,7 +113,7 @@ func (b *localBucket) bounded(at instant) instant {
 	if !b.Price.inexact() || at == never {
 		return at
 	}
-	return min(at, b.History.last().Add(max(scale(b.Refill.Longest, 1.01)+time.Second, minHorizon)))
+	return min(at, b.History.last().Add(max(clock.Scale(b.Refill.Longest, 1.01)+time.Second, minHorizon)))
 }
 
 // pastTheEdge is readyAt for a request whose credit is not proven.

@@ -39,8 +39,8 @@ func (d *demand) weight(q quotaKey, routeCost float64) float64 {
 	if cost, ok := d.stated(q); ok {
 		return float64(cost)
 	}
-	bytes := float64(d.bytes)
-	if d.bytes < 0 {
+	bytes := float64(d.target.Bytes)
+	if d.target.Bytes < 0 {
 		bytes = streamBytes
 	}
 	switch q.Unit {

@@ -3,6 +3,8 @@ package pacer
 import (
 	"cmp"
 	"time"
+
+	"example.com/pacer/internal/clock"
 )
 
 // learn weighs a refill's accounts against one answer.
@@ -199,7 +201,7 @@ func (r *refill) periodOverstates(s *sighting, h history) bool {
 // and on time. A drip too brings the first of it on time, and all of it late.
 func (r *refill) periodConfirmed(s *sighting, likely float64, h history) bool {
 	returned := r.dueBack(s, h)
-	overdue := h.sentBy(s.left.Add(-scale(r.Period.Length, 1.1) - 5*r.margin()))
+	overdue := h.sentBy(s.left.Add(-clock.Scale(r.Period.Length, 1.1) - 5*r.margin()))
 	toldWhen := r.Latest.Back == r.RefusedAt // so the period did not time it
 	return returned > overdue && !toldWhen && max(s.proven, likely) >= r.Most+max(returned, r.Most/2)
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/pacer/internal/request"
 )
 
 // The files are records of format 1, as a fleet stores them; the full one has
@@ -32,10 +34,10 @@ func requireOpensWhole(t *testing.T, file string) {
 	strict.DisallowUnknownFields()
 	require.NoError(t, strict.Decode(new(fleetState)))
 
-	d := demand{path: newPath(http.MethodGet, "/items")}
+	d := demand{target: request.NewTarget(http.MethodGet, "/items", 0)}
 	assert.Equal(t, 2*time.Hour, state.Ledger.PausedUntil.Sub(state.At))
-	route := state.Ledger.Routes.nearest(&d.path)
-	require.Equal(t, d.path, route.Path, "paths hash as they did")
+	route := state.Ledger.Routes.nearest(&d.target.Route)
+	require.Equal(t, d.target.Route, route.Path, "paths hash as they did")
 	a := state.Ledger.account(route.Links[0].Bucket)
 	assert.InDelta(t, 98, a.Edge-a.Sent, 0)
 	assert.InDelta(t, 1, a.inFlight(), 0)

@@ -135,9 +135,9 @@ func (m *member) exchangeLocked() {
 			m.aloneUntil = now.Add(aloneTerm)
 			m.leaveLocked()
 		}
-		messages, layout := m.inbox, s.ledger.Layout
+		messages, layout := m.inbox, s.ledger.layout()
 		decided, changed := m.stepLocked()
-		rerouted := s.ledger.Layout != layout
+		rerouted := s.ledger.layout() != layout
 		if m.commitLocked(changed) {
 			m.inbox = slices.Clone(m.inbox[len(messages):])
 			s.releaseLocked(decided, localNow())

@@ -9,13 +9,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/pacer/internal/request"
 )
 
 // busyFleetState has a quota, a route, a pause and a request in flight.
 func busyFleetState() fleetState {
 	const now = instant(1e18)
 	s := fleetState{Format: fleetFormat, At: now, StoreAt: now.Add(time.Hour)}
-	d, own := demand{path: newPath(http.MethodGet, "/items")}, limits{maxWait: defaultMaxWait}
+	d, own := demand{target: request.NewTarget(http.MethodGet, "/items", 0)}, limits{maxWait: defaultMaxWait}
 	var t ticket
 	s.Ledger.take(&d, &t, &own, now)
 	quota := Quota{Limit: 100, Remaining: 99, Reset: time.Minute}
@@ -79,7 +81,7 @@ func FuzzDecodeFleetState(f *testing.F) {
 			return
 		}
 		state.Leases.expire(&state.Ledger, state.At.Add(time.Minute))
-		state.Ledger.lane(&path{})
+		state.Ledger.lane(&demand{})
 		if record, err := state.record(); err == nil {
 			assert.True(t, 0 < record.TTL && record.TTL <= maxRecordTTL, "it would be kept for %v", record.TTL)
 			_, ok = decodeFleetState(record.Data)

@@ -10,8 +10,8 @@ import (
 // The scope's lock is held for all its methods.
 type gate struct{ *scope }
 
-func (g gate) Lane(w *waiter) uint64 { return g.ledger.lane(&w.path) }
-func (g gate) Layout() int           { return g.ledger.Layout }
+func (g gate) Lane(w *waiter) uint64 { return g.ledger.lane(&w.demand) }
+func (g gate) Layout() int           { return g.ledger.layout() }
 
 // Try charges w if it can leave now, and fails it if it never can.
 // Otherwise it returns what holds it up.
@@ -34,7 +34,7 @@ func (g gate) Try(w *waiter, turn queue.Turn) (h hold, decided bool) {
 }
 
 func (g gate) Timetable(w *waiter, now instant) queue.Timetable[*waiter] {
-	return localTimetable{g.ledger.timetable(&w.path, &g.t.limits, now.Add(g.skew)), g.scope}
+	return localTimetable{g.ledger.timetable(&w.demand, &g.t.limits, now.Add(g.skew)), g.scope}
 }
 
 // A localTimetable is a ledger's timetable on the local clock.

@@ -4,6 +4,8 @@ import (
 	"math"
 	"sort"
 	"time"
+
+	"example.com/pacer/internal/clock"
 )
 
 // A history remembers when cost was sent, oldest first. It merges neighbours
@@ -112,5 +114,5 @@ func (h history) frees(sent, size float64, period time.Duration, now instant) in
 	if i := sort.Search(len(h), func(i int) bool { return h[i].Sent >= earlier }); earlier > 0 && i < len(h) {
 		from = max(from, h[i].From)
 	}
-	return from.Add(scale(period, periods))
+	return from.Add(clock.Scale(period, periods))
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/pacer/internal/clock"
 )
 
 // t0 is when the tests of the pure model begin.
@@ -17,7 +19,7 @@ func TestHistoryBlursButNeverErrs(t *testing.T) {
 	var h history
 	times := []instant{t0}
 	for sent := 1; sent <= 5000; sent++ {
-		now := times[sent-1].Add(seconds(rng.ExpFloat64() * rng.Float64() / 10))
+		now := times[sent-1].Add(clock.Seconds(rng.ExpFloat64() * rng.Float64() / 10))
 		times = append(times, now)
 		h.record(now, float64(sent))
 		require.LessOrEqual(t, len(h), maxMarks)

@@ -1,6 +1,10 @@
 package pacer
 
-import "time"
+import (
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
 
 // A refill learns how a quota's credit comes back, and forecasts the edge.
 //
@@ -111,7 +115,7 @@ func (r *refill) spare(cost float64) float64 {
 
 // ripensAt returns when a drip, if there is one, will have raised the edge to need.
 func (r *refill) ripensAt(need, cost, size float64, h history) instant {
-	twoDrops := max(scale(r.Longest, min(2*cost/size, 0.5)), 2*jitter)
+	twoDrops := max(clock.Scale(r.Longest, min(2*cost/size, 0.5)), 2*jitter)
 	switch {
 	case r.Drip.rate() > 0:
 		return r.drips(need, r.Drip.rate(), h)
@@ -185,13 +189,13 @@ func (r *refill) slack(size float64) time.Duration {
 	case r.Drip.Recedes && r.Drip.On, r.Returns && !r.Drip.Proven:
 		return 0
 	case r.Drip.Proven || r.Drip.On:
-		return scale(r.Longest, 1.1/size)
+		return clock.Scale(r.Longest, 1.1/size)
 	}
-	firstDrop := scale(max(r.Longest, time.Minute), 1.1/size)
+	firstDrop := clock.Scale(max(r.Longest, time.Minute), 1.1/size)
 	if r.Refusals > 0 {
 		return min(firstDrop, r.Longest)
 	}
-	return min(firstDrop, r.Longest/5, max(scale(r.Longest, 0.09), 900*time.Millisecond), maxSlack)
+	return min(firstDrop, r.Longest/5, max(clock.Scale(r.Longest, 0.09), 900*time.Millisecond), maxSlack)
 }
 
 // drips returns when a bucket that was as the latest answer says, and has
@@ -213,14 +217,14 @@ func (r *refill) drips(need, rate float64, h history) instant {
 		edge = min(edge+rate*m.At.Sub(at).Seconds(), sent+r.Most) // a full bucket overflows
 		at, sent = m.At, m.Sent
 	}
-	return at.Add(margin + seconds((need-edge)/rate) - seconds((edge-need)/rate))
+	return at.Add(margin + clock.Seconds((need-edge)/rate) - clock.Seconds((edge-need)/rate))
 }
 
 // spread returns the time over which strangers should scatter their probes.
 func (r *refill) spread(cost float64) time.Duration {
 	spread := min(r.Longest/20, 5*jitter)
 	if rate := r.Drip.rate(); rate > 0 {
-		spread = min(seconds(cost/rate), minHorizon)
+		spread = min(clock.Seconds(cost/rate), minHorizon)
 	}
 	if r.Longest >= slowestToken {
 		spread = min(spread, r.Longest/20)

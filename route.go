@@ -2,85 +2,11 @@ package pacer
 
 import (
 	"slices"
-	"strings"
+
+	"example.com/pacer/internal/request"
 )
 
-// A path is a request's method and URL path, with ids folded away. It holds
-// only hashes, because some APIs put a credential in the path.
-type path struct {
-	Method   uint32
-	Area     uint32 // the first segment that says what the request is about
-	Segments [6]uint32
-}
-
-// FNV-1a, because every replica in a fleet must hash a path alike.
-const (
-	fnvOffset = 2166136261
-	fnvPrime  = 16777619
-)
-
-func fnv(hash uint32, s string) uint32 {
-	for i := range len(s) {
-		hash = (hash ^ uint32(s[i])) * fnvPrime
-	}
-	return hash
-}
-
-func newPath(method, urlPath string) path {
-	p := path{Method: fnv(fnvOffset, method)}
-	i := 0
-	for segment := range strings.SplitSeq(urlPath, "/") {
-		if segment == "" {
-			continue
-		}
-		generic := segment == "api" || segment == "rest" || isVersion(segment)
-		if !generic && hasDigit(segment) {
-			segment = "#"
-		}
-		p.Segments[i] = fnv(p.Segments[i]^fnvOffset, segment)
-		if p.Area == 0 && !generic {
-			p.Area = p.Segments[i]
-		}
-		i = min(i+1, len(p.Segments)-1) // the last takes all the rest
-	}
-	return p
-}
-
-// hash folds p into one number.
-func (p *path) hash() uint64 {
-	sum := uint64(p.Method)
-	for _, segment := range p.Segments {
-		sum = sum*fnvPrime + uint64(segment)
-	}
-	return sum
-}
-
-func isVersion(s string) bool { return 1 < len(s) && len(s) < 10 && s[0] == 'v' && hasDigit(s[1:2]) }
-
-func hasDigit(s string) bool {
-	for i := range len(s) {
-		if '0' <= s[i] && s[i] <= '9' {
-			return true
-		}
-	}
-	return false
-}
-
-// likeness ranks how alike two paths are: by the segments that they begin
-// with, then by those that they share further on, then by method.
-func (p *path) likeness(q *path) int {
-	score, worth := 0, 1<<len(p.Segments)
-	for i, segment := range p.Segments {
-		if segment == q.Segments[i] {
-			score += worth
-		}
-		worth /= 2
-	}
-	if p.Method == q.Method {
-		score++
-	}
-	return score
-}
+type path = request.Route
 
 // A route remembers which quotas the answers to one path reported.
 type route struct {
@@ -115,7 +41,7 @@ func (rs routes) nearest(p *path) *route {
 		if rs[i].Path == *p {
 			return &rs[i]
 		}
-		if score := rs[i].Path.likeness(p); score > bestScore {
+		if score := rs[i].Path.Likeness(p); score > bestScore {
 			best, bestScore = &rs[i], score
 		}
 	}

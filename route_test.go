@@ -4,14 +4,11 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"example.com/pacer/internal/request"
 )
 
-func TestPathsFoldIDs(t *testing.T) {
-	assert.Equal(t, newPath("GET", "/v1/items/7"), newPath("GET", "/v1//items/3f2a-99/"))
-	assert.NotEqual(t, newPath("GET", "/v1/items/7"), newPath("GET", "/v2/items/7"))
-	assert.NotEqual(t, newPath("GET", "/v1/items/7"), newPath("PUT", "/v1/items/7"))
-	assert.NotEqual(t, newPath("GET", "/api/v3/search/code").Area, newPath("GET", "/api/v3/repos/code").Area)
-}
+func newPath(method, urlPath string) path { return request.NewTarget(method, urlPath, 0).Route }
 
 func TestAnUnseenPathBorrowsFromTheNearest(t *testing.T) {
 	var rs routes

@@ -28,8 +28,6 @@ type scope struct {
 	queue   queue.Queue[*waiter]
 	timer   *time.Timer // runs while the queue waits for a time
 	timerAt instant
-
-	remainingIn *string // the header to skim, once it has been looked for
 }
 
 // localNow is instantOf(time.Now()), for one reading of a clock instead of two.
@@ -47,7 +45,7 @@ func (s *scope) request(ctx context.Context, w *waiter) (h hold, queued bool) {
 	} else {
 		w.Began = now
 	}
-	if !w.retry && !shared && s.queue.Len() == 0 && s.passLocked(w, now) {
+	if !w.retry && !shared && s.queue.Len() == 0 && s.queue.Pass(&w.Waiter, now) {
 		return hold{}, false
 	}
 
@@ -61,15 +59,6 @@ func (s *scope) request(ctx context.Context, w *waiter) (h hold, queued bool) {
 		w.noteHold()
 	}
 	return w.held, w.pending
-}
-
-// passLocked offers a new call to the gate while nobody waits, and reports whether it is decided.
-func (s *scope) passLocked(w *waiter, now instant) bool {
-	if s.member == nil && s.t.slots == nil && s.ledger.wave(&w.demand, &w.ticket, &s.t.limits, now) {
-		w.left = now
-		return true
-	}
-	return s.queue.Pass(&w.Waiter, now)
 }
 
 // withdraw takes back a request that will not be sent after all.

@@ -7,37 +7,31 @@ import (
 	"time"
 )
 
-// An outcome is how an attempt ended, as far as a ledger cares.
-type outcome struct {
-	back   instant
-	status int // or 0 if there was no answer
-	report Report
-	cached bool
-	unsent bool    // it never reached the server
-	pause  instant // until when a refusal holds others back, or 0
-}
-
 // maxAccounts bounds a scope's memory, whatever quotas its server makes up.
 const maxAccounts = 64
 
-// settle learns from the outcome of a request that left with ticket t.
-func (l *ledger) settle(d *demand, t *ticket, o *outcome) {
-	back := l.tick(o.back)
-	if t.lineage != l.Lineage {
-		t = &ticket{left: t.left}
-	}
+// A hearing is what an answer said of one counter.
+type hearing struct {
+	account *account
+	quota   Quota
+	weight  float64 // of the request
+	culprit bool    // this quota is why it was refused
+}
+
+// settle learns from the outcome of a request that left with ticket t, and appends what it heard to news.
+func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news []hearing) []hearing {
 	if t.blind {
 		l.Contact.ended()
 	}
 	var heardBuf [4]link
-	heard, explained := heardBuf[:0], false
+	heard := heardBuf[:0]
 	for _, q := range o.report.Quotas {
 		if q.Remaining < 0 || slices.ContainsFunc(o.report.Quotas, q.echoes) {
 			continue
 		}
 		if a, culprit := l.settleQuota(d, t, o, q, newReading(q, t.left, back), heard); a != nil {
 			heard = append(heard, link{Bucket: a.ID, Cost: float64(q.Cost)})
-			explained = explained || culprit && !a.ignored()
+			news = append(news, hearing{a, q, d.weight(a.Quota, float64(q.Cost)), culprit && !a.ignored()})
 		}
 	}
 
@@ -53,24 +47,9 @@ func (l *ledger) settle(d *demand, t *ticket, o *outcome) {
 		}
 	}
 	if complete || o.status != 0 && !o.report.Refused && o.status < http.StatusInternalServerError && !o.cached && len(l.Routes) == 0 {
-		l.learnRoute(&d.path, t, heard)
+		l.learnRoute(&d.target.Route, t, heard)
 	}
-
-	switch {
-	case o.status == 0 || o.report.Final:
-	case !o.report.Refused:
-		if o.status < http.StatusInternalServerError {
-			l.Pace.admitted(t.left, back)
-		}
-		if t.daring {
-			l.PausedUntil = 0
-		}
-	case !explained:
-		if o.pause > l.PausedUntil || t.daring {
-			l.PausedAt, l.PausedUntil = o.back, o.pause
-		}
-		l.Pace.refused(t.left, min(o.report.RetryAfter, maxQuotaGap), o.status >= http.StatusInternalServerError, len(t.charges) > 0)
-	}
+	return news
 }
 
 // echoes reports whether q is a poorer account of the same counter as full.
@@ -87,11 +66,11 @@ func hasLink(links []link, id bucketID) bool {
 
 // settleQuota passes one quota of an answer to its bucket, and reports whether
 // that quota is why the request was refused.
-func (l *ledger) settleQuota(d *demand, t *ticket, o *outcome, q Quota, r reading, heard []link) (a *account, culprit bool) {
+func (l *counters) settleQuota(d *demand, t *ticket, o *outcome, q Quota, r reading, heard []link) (a *account, culprit bool) {
 	key := quotaKey{q.Name, cmp.Or(q.Unit, unitRequests), q.Limit, q.Window}
 	weight := d.weight(key, float64(q.Cost))
 	counted := !o.report.Refused && o.status != http.StatusNotModified // which is often free
-	if a = l.identify(key, &d.path, r, weight, counted, heard); a == nil {
+	if a = l.identify(key, &d.target.Route, r, weight, counted, heard); a == nil {
 		return nil, false
 	}
 	if r.refused = o.report.Refused; r.refused && !o.report.Final {
@@ -103,12 +82,12 @@ func (l *ledger) settleQuota(d *demand, t *ticket, o *outcome, q Quota, r readin
 		}
 	}
 	a.Wide = a.Wide || t.scout && a.ScoutAt != 0
-	a.HeardOn, a.ScoutAt = d.path, 0
+	a.HeardOn, a.ScoutAt = d.target.Route, 0
 	if t.daring {
 		a.PausedUntil = 0
 	}
 	if r.remaining+weight == a.Size {
-		a.OpenedOn, a.OpenUntil = d.path, r.earliest
+		a.OpenedOn, a.OpenUntil = d.target.Route, r.earliest
 	}
 	if o.status == http.StatusNotModified {
 		a.Refill.uncounted(weight, t.left)
@@ -127,7 +106,7 @@ func (l *ledger) settleQuota(d *demand, t *ticket, o *outcome, q Quota, r readin
 
 // identify returns the account that a reading is about, opening one if need
 // be. Quotas with the same key are one, unless their answers contradict.
-func (l *ledger) identify(key quotaKey, p *path, r reading, weight float64, counted bool, heard []link) *account {
+func (l *counters) identify(key quotaKey, p *path, r reading, weight float64, counted bool, heard []link) *account {
 	var other *account
 	near := l.Routes.nearest(p)
 	for _, a := range l.Accounts {
@@ -179,7 +158,7 @@ func (a *account) contradicts(p *path, r reading, weight float64) bool {
 }
 
 // closeAccount drops the account that has been silent longest, if it is not paused.
-func (l *ledger) closeAccount(now instant, heard []link) bool {
+func (l *counters) closeAccount(now instant, heard []link) bool {
 	oldest := slices.MinFunc(l.Accounts, func(a, b *account) int {
 		return cmp.Compare(max(a.Refill.Latest.Back, a.PausedUntil), max(b.Refill.Latest.Back, b.PausedUntil))
 	})
@@ -196,7 +175,7 @@ func (l *ledger) closeAccount(now instant, heard []link) bool {
 }
 
 // learnRoute notes which quotas an answer to p reported.
-func (l *ledger) learnRoute(p *path, t *ticket, heard []link) {
+func (l *counters) learnRoute(p *path, t *ticket, heard []link) {
 	near := l.Routes.nearest(p)
 	if near != nil && near.Path.Area == p.Area && slices.Equal(near.Links, heard) {
 		return

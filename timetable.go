@@ -3,6 +3,8 @@ package pacer
 import (
 	"math"
 	"time"
+
+	"example.com/pacer/internal/clock"
 )
 
 // A timetable tells how soon each of a line of requests can leave, at best.
@@ -22,8 +24,9 @@ type booking struct {
 	booked float64
 }
 
-// timetable returns an empty one for requests that need the same quotas as p.
-func (l *ledger) timetable(p *path, own *limits, now instant) *timetable {
+// timetable returns an empty one for requests that need the same quotas as d.
+func (l *ledger) timetable(d *demand, own *limits, now instant) *timetable {
+	p := &d.target.Route
 	t := &timetable{ledger: l, own: own, now: now}
 	if r := l.Routes.nearest(p); r != nil {
 		for _, k := range r.Links {
@@ -37,7 +40,7 @@ func (l *ledger) timetable(p *path, own *limits, now instant) *timetable {
 }
 
 func (t *timetable) soonest(d *demand) instant {
-	at := max(t.now, t.ledger.Pace.soonest(t.requests))
+	at := max(t.now, t.ledger.Soonest(d.group, t.requests, t.now))
 	if own := t.own; own.count > 0 {
 		at = max(at, t.ledger.History.frees(t.ledger.Count+t.requests+1, float64(own.count), own.period, t.now))
 	}
@@ -106,14 +109,14 @@ func (b *localBucket) soonest(cost float64) instant {
 func (b *localBucket) soonestByDrip(need, rate float64) instant {
 	latest := &b.Refill.Latest
 	edge := max(b.Edge, latest.Edge) + 1 // Remaining is rounded down
-	return latest.Left.Add(seconds((need - edge) / rate))
+	return latest.Left.Add(clock.Seconds((need - edge) / rate))
 }
 
 // soonestByWindow takes all of the quota to come back with the first of it, and again each period.
 func (b *localBucket) soonestByWindow(need float64, period time.Duration) instant {
 	r := &b.Refill
 	first, _ := b.pastTheEdge(b.Edge+1, 0, true)
-	at := min(first, r.Latest.Earliest).Add(scale(period, math.Ceil((need-b.Edge)/b.Size)-1))
+	at := min(first, r.Latest.Earliest).Add(clock.Scale(period, math.Ceil((need-b.Edge)/b.Size)-1))
 
 	// A log is never found full again: each spend comes back by itself.
 	if isLog := r.Trust > 0 && r.Period.Length > 0 && r.Period.OpenedAt == 0; isLog && !b.Price.inexact() {

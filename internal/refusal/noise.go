@@ -1,17 +1,19 @@
-package pacer
+package refusal
 
 import (
 	"math"
 	"time"
+
+	"example.com/pacer/internal/clock"
 )
 
 // A noise tells refusals that a slower pace would end from those that it would
 // not. An overloaded server turns away a part of all requests, however few are
 // sent, and cutting the pace for each would bring a job to a halt.
 type noise struct {
-	Odds    float64 // refusals per admission that are put up with, once learned
-	Trouble float64 // recent refusals, less what admissions have made up for
-	At      instant // of the last refusal
+	Odds    float64       // refusals per admission that are put up with, once learned
+	Trouble float64       // recent refusals, less what admissions have made up for
+	At      clock.Instant // of the last refusal
 
 	Futile             float64 // halvings of the pace that slight refusals brought, and did not end
 	Refusals, Admitted float64 // in recent episodes
@@ -31,7 +33,7 @@ const (
 // excuses notes a refusal at full speed, and reports whether it is no more than noise.
 // Until some has been learned, a refusal must be unlikely to be a limit's: a
 // 5xx, or one that came although a published quota had credit.
-func (n *noise) excuses(left instant, unlikely bool) bool {
+func (n *noise) excuses(left clock.Instant, unlikely bool) bool {
 	if left.Sub(n.At) > noiseMemory {
 		n.Odds = 0
 	}

@@ -1,14 +1,16 @@
-package pacer
+package refusal
 
 import (
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+
+	"example.com/pacer/internal/clock"
 )
 
 // runEpisode admits n requests over busy, then refuses for a while, and returns the time after.
-func runEpisode(p *pace, now instant, n int, busy, refusing time.Duration, overloaded bool) instant {
+func runEpisode(p *pace, now clock.Instant, n int, busy, refusing time.Duration, overloaded bool) clock.Instant {
 	for i := range n {
 		at := now.Add(busy * time.Duration(i) / time.Duration(n))
 		p.admitted(at, at+1)
@@ -49,7 +51,7 @@ func TestOutagesFarApartAreNoQuota(t *testing.T) {
 
 func TestStray503sAreNoLimit(t *testing.T) {
 	var p pace
-	for i := range instant(1000) {
+	for i := range clock.Instant(1000) {
 		if i%20 == 0 {
 			p.refused(t0+i, 0, true, false)
 		} else {
@@ -88,7 +90,7 @@ func TestAPaceThatIsMostlyRefusedIsHalved(t *testing.T) {
 }
 
 // steadyPace has measured a limit that refuses with 429.
-func steadyPace() (p pace, now instant) {
+func steadyPace() (p pace, now clock.Instant) {
 	now = runEpisode(&p, t0, 100, time.Second, 59*time.Second, false)
 	now = runEpisode(&p, now, 99, time.Second, 59*time.Second, false)
 	return p, now
@@ -138,3 +140,5 @@ func TestLostCallsMakeForASmallerCutThatLastsLonger(t *testing.T) {
 	assert.Less(t, service.Gap, batch.Gap)
 	assert.Greater(t, service.Horizon, batch.Horizon)
 }
+
+const t0 = clock.Instant(1e18)

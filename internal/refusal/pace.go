@@ -1,8 +1,10 @@
-package pacer
+package refusal
 
 import (
 	"math"
 	"time"
+
+	"example.com/pacer/internal/clock"
 )
 
 // A pace learns a rate from refusals alone, for a server that publishes no
@@ -20,14 +22,14 @@ type pace struct {
 	Gap      time.Duration // between requests just after the last cut; 0 runs free
 	Horizon  float64       // admissions after which the pace has doubled
 	Expected float64       // admissions after which a window may end again, or 0
-	LastSent instant
+	LastSent clock.Instant
 
 	Cuts  int
-	CutAt instant
+	CutAt clock.Instant
 
 	// The run since the last episode's end, and the runs before it. Those
 	// count for half, so that one short run cannot mislead.
-	From         instant
+	From         clock.Instant
 	Admitted     float64
 	Idle         time.Duration // with nothing to send
 	PastAdmitted float64
@@ -45,7 +47,7 @@ type pace struct {
 
 // An episode lasts from a refusal until a later request is admitted.
 type episode struct {
-	First, Last instant       // when its first and last refusals left, or zeros
+	First, Last clock.Instant // when its first and last refusals left, or zeros
 	Interval    time.Duration // between requests when it began
 	Pause       time.Duration // the longest that a refusal asked for
 	Refusals    float64
@@ -119,7 +121,7 @@ func (p *pace) growth() float64 {
 }
 
 // readyAt returns when the next request may leave. In an episode, the gap doubles.
-func (p *pace) readyAt(losing bool) instant {
+func (p *pace) readyAt(losing bool) clock.Instant {
 	if !p.inEpisode() {
 		return p.LastSent.Add(p.interval())
 	}
@@ -133,20 +135,20 @@ func (p *pace) readyAt(losing bool) instant {
 	if losing {
 		longest = min(longest, maxLosingGap)
 	}
-	return p.LastSent.Add(max(scale(least, 1.25), min(p.Episode.Last.Sub(p.Episode.First), longest)))
+	return p.LastSent.Add(max(clock.Scale(least, 1.25), min(p.Episode.Last.Sub(p.Episode.First), longest)))
 }
 
 // soonest returns the earliest that a request can leave after so many others,
 // if none is refused and the pace grows. A pace is a guess, so it allows for twice as fast a one.
-func (p *pace) soonest(ahead float64) instant {
+func (p *pace) soonest(ahead float64) clock.Instant {
 	if p.Gap == 0 || p.inEpisode() {
 		return 0
 	}
 	gaps := p.Horizon * (math.Atan(p.growth()+ahead/p.Horizon) - math.Atan(p.growth()))
-	return p.LastSent.Add(scale(p.Gap, gaps/2))
+	return p.LastSent.Add(clock.Scale(p.Gap, gaps/2))
 }
 
-func (p *pace) sent(now instant, waited bool) {
+func (p *pace) sent(now clock.Instant, waited bool) {
 	if !waited && !p.inEpisode() && p.Cuts > 0 {
 		p.Idle += max(now.Sub(p.LastSent)-max(p.Gap, time.Second), 0)
 	}
@@ -162,7 +164,7 @@ func (p *pace) lose(calls int) {
 
 // refused notes the refusal of a request that left at the given time, and
 // whether it had credit in a published quota.
-func (p *pace) refused(left instant, pause time.Duration, overloaded, hadCredit bool) {
+func (p *pace) refused(left clock.Instant, pause time.Duration, overloaded, hadCredit bool) {
 	if left < p.CutAt {
 		return // it belongs to the episode that was already cut for
 	}
@@ -183,7 +185,7 @@ func (p *pace) refused(left instant, pause time.Duration, overloaded, hadCredit 
 }
 
 // admitted notes an admission. One that left after every refusal ends an episode.
-func (p *pace) admitted(left, now instant) {
+func (p *pace) admitted(left, now clock.Instant) {
 	p.Noise.admitted()
 	if p.inEpisode() && left > p.Episode.Last {
 		p.cut(left, now)
@@ -194,7 +196,7 @@ func (p *pace) admitted(left, now instant) {
 }
 
 // cut sets a new pace, now that a request that left at the given time has ended an episode.
-func (p *pace) cut(left, now instant) {
+func (p *pace) cut(left, now clock.Instant) {
 	e, before := p.Episode, p.Gap
 	length := left.Sub(e.First)
 	long, end := length > max(2*time.Second, 10*p.Gap), e.Last
@@ -202,7 +204,7 @@ func (p *pace) cut(left, now instant) {
 		end = e.Last.Add(left.Sub(e.Last) / 2) // when the window opened, near enough
 	}
 	admitted, took := p.Admitted+p.PastAdmitted/2, end.Sub(p.From)-p.Idle+p.PastTook/2
-	measured := gapOf(scale(took, 1/max(admitted, 1)), admittedCaution)
+	measured := gapOf(clock.Scale(took, 1/max(admitted, 1)), admittedCaution)
 
 	caution, spacing := refusedCaution, float64(episodeSpacing)
 	if p.Lost > 0 {
@@ -251,7 +253,7 @@ func (p *pace) cut(left, now instant) {
 
 // gapOf returns the gap that sends at a part of the rate of interval.
 func gapOf(interval time.Duration, part float64) time.Duration {
-	return max(scale(interval, 1/part), time.Microsecond)
+	return max(clock.Scale(interval, 1/part), time.Microsecond)
 }
 
 // forget runs free again.

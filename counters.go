@@ -1,0 +1,176 @@
+package pacer
+
+import (
+	"fmt"
+	"hash/fnv"
+	"math"
+
+	"example.com/pacer/internal/queue"
+)
+
+// counters are the quotas that a scope's server publishes, and which requests spend each.
+type counters struct {
+	Accounts []*account
+	Routes   routes
+	NextID   bucketID
+	Contact  contact
+
+	// Layout changes whenever a path may have come to use other quotas.
+	Layout int
+}
+
+// A bucketID names a bucket within its ledger.
+type bucketID int
+
+// An account is a bucket, and what the ledger knows about who uses it.
+type account struct {
+	localBucket
+	HeardOn   path    // the path of the latest answer
+	OpenedOn  path    // the path whose request last found the quota full
+	OpenUntil instant // the earliest that it can be full again
+	ScoutAt   instant // when a scout last left, until it is answered
+	Wide      bool    // a scout was refused: new areas use this quota too
+}
+
+// key returns a name for a's counter on which every replica agrees.
+func (a *account) key() uint64 {
+	h := fnv.New64a()
+	_, _ = fmt.Fprintf(h, "%q %q %d %d", a.Quota.Name, a.Quota.Unit, a.Quota.Limit, a.Quota.Window)
+	return h.Sum64()
+}
+
+func (l *counters) account(id bucketID) *account {
+	for _, a := range l.Accounts {
+		if a.ID == id {
+			return a
+		}
+	}
+	return nil
+}
+
+// check returns what holds d up longest. It may leave if that ends by now.
+// It may not take from a quota that a request ahead of it waits for, or small
+// requests would starve a large one.
+func (l *counters) check(d *demand, own *limits, ahead []hold, now instant) hold {
+	h := hold{Until: now}
+	extend := func(until instant, kind queue.Kind, cause Cause, quota bucketID) {
+		if until > h.Until {
+			h = hold{Until: until, Kind: kind, Cause: string(cause), Quota: int(quota)}
+		}
+	}
+
+	r := l.Routes.nearest(&d.target.Route)
+	if r == nil {
+		if !d.hurried {
+			extend(l.Contact.readyAt(now), queue.Contact, CauseFirstContact, 0)
+		}
+		return h
+	}
+	for _, k := range r.Links {
+		a := l.account(k.Bucket)
+		at, firm := a.readyAt(l.claim(d, a, k, own, now), now)
+		for _, earlier := range ahead {
+			if earlier.Quota == int(a.ID) && earlier.Until > at {
+				at, firm = earlier.Until, false
+			}
+		}
+		switch {
+		case at <= now || !own.believes(a.History.last(), now):
+		case !a.mayScout(r, &d.target.Route):
+			cause := CauseQuota
+			if a.PausedUntil > now {
+				cause = CausePause
+			}
+			extend(at, firmIf(firm), cause, a.ID)
+		case a.ScoutAt != 0:
+			extend(min(at, a.ScoutAt.Add(probePatience)), queue.Open, CauseQuota, a.ID)
+		}
+	}
+	return h
+}
+
+// mayScout reports whether a request to p may go although a is dry. A server
+// that names its quotas has several, and p is in an area of the API that has
+// never been seen to use this one.
+func (a *account) mayScout(nearest *route, p *path) bool {
+	return nearest.Path.Area != p.Area && !a.Wide && a.Quota.named()
+}
+
+// take charges d, which check has let go, and fills in its ticket.
+func (l *counters) take(d *demand, t *ticket, own *limits, now instant) {
+	r := l.Routes.nearest(&d.target.Route)
+	if r == nil {
+		t.blind = true
+		l.Contact.sent(now)
+		return
+	}
+	for _, k := range r.Links {
+		a := l.account(k.Bucket)
+		c := l.claim(d, a, k, own, now)
+		if a.mayScout(r, &d.target.Route) {
+			if at, _ := a.readyAt(c, now); at > now {
+				a.ScoutAt, t.scout = now, true
+			}
+		}
+		t.daring = t.daring || a.PausedUntil > now && !t.scout
+		t.charges = append(t.charges, a.spend(c, now))
+	}
+}
+
+func (l *counters) claim(d *demand, a *account, k link, own *limits, now instant) claim {
+	c := claim{weight: d.weight(a.Quota, k.Cost), backlog: d.backlog, hurried: d.hurried, losing: d.lost > 0}
+	if c.weight > a.Size && !d.retry {
+		c.weight = 1 // only the server can tell whether it fits, so ask at once
+	}
+	if _, stated := d.stated(a.Quota); stated {
+		c.least = min(c.weight, a.Size)
+	}
+	c.blocked = math.Floor(own.reserve * a.Size)
+	if n := l.Contact.uncharged(now); n > 0 {
+		c.blocked += float64(n) * a.cost(c.weight)
+	}
+	return c
+}
+
+// tooLarge returns a quota that can never hold the cost that d's caller stated.
+func (l *counters) tooLarge(d *demand) (quota quotaKey, cost int64, found bool) {
+	if len(d.costs) == 0 {
+		return quotaKey{}, 0, false
+	}
+	if r := l.Routes.nearest(&d.target.Route); r != nil {
+		for _, k := range r.Links {
+			a := l.account(k.Bucket)
+			if cost, ok := d.stated(a.Quota); ok && a.Quota.Limit > 0 && float64(cost) > a.Size && k.Unheard == 0 && r.Path == d.target.Route {
+				return a.Quota, cost, true
+			}
+		}
+	}
+	return quotaKey{}, 0, false
+}
+
+// lane returns a number that is equal for requests that need the same quotas.
+func (l *counters) lane(p *path) uint64 {
+	r := l.Routes.nearest(p)
+	if r == nil {
+		return 0
+	}
+	var lane uint64
+	for _, k := range r.Links {
+		id := 2 * uint64(k.Bucket)
+		if l.account(k.Bucket).mayScout(r, p) {
+			id++
+		}
+		lane = lane*lanePrime + id
+	}
+	return lane
+}
+
+// paused reports whether one of the quotas is paused.
+func (l *counters) paused(own *limits, now instant) bool {
+	for _, a := range l.Accounts {
+		if a.PausedUntil > now && own.believes(a.History.last(), now) {
+			return true
+		}
+	}
+	return false
+}

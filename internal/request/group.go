@@ -1,0 +1,62 @@
+package request
+
+import "math/bits"
+
+// A Trait is one way in which requests can be alike.
+type Trait int
+
+// The traits. A fleet stores groups, so their order and their values are a format.
+const (
+	Write  Trait = iota // whether it changes something
+	Method              // GET, POST and so on
+	Area                // "repos" in /v3/repos/7/issues/12
+	Path                // /v3/repos/#/issues/#
+	ID                  // 7
+	Object              // 7 and 12
+	Model
+	Size // of the body, roughly
+
+	Traits // how many there are
+)
+
+// A Group is the requests of a scope that have some traits in common. Each
+// element is a trait's value, or 0 for any. So the zero Group is the whole scope.
+type Group [Traits]uint32
+
+// smallBody is the size below which all bodies are alike.
+const smallBody = 16 << 10
+
+// Group returns the narrowest group that holds t.
+func (t *Target) Group() Group {
+	g := Group{Method: t.Route.Method, Area: t.Route.Area, Path: t.Route.pathHash(), ID: t.ID, Object: t.Object, Model: t.Model}
+	if t.Write {
+		g[Write] = 2
+	}
+	if t.Bytes >= smallBody { // one class for each fourfold growth
+		g[Size] = 2 + uint32(bits.Len64(uint64(t.Bytes/smallBody))-1)/2
+	}
+	for i, value := range g {
+		g[i] = max(value, 1) // to have no id is a trait too
+	}
+	return g
+}
+
+// Holds reports whether all of part is in g.
+func (g Group) Holds(part Group) bool {
+	for i, value := range g {
+		if value != 0 && value != part[i] {
+			return false
+		}
+	}
+	return true
+}
+
+// Join returns the narrowest group that holds both g and other.
+func (g Group) Join(other Group) Group {
+	for i := range g {
+		if g[i] != other[i] {
+			g[i] = 0
+		}
+	}
+	return g
+}
