@@ -39,7 +39,7 @@ func (c *call) send() error {
 func (c *call) learn() {
 	o := &c.outcome
 	now := time.Now()
-	*o = outcome{back: instantOf(now)}
+	*o = outcome{back: instantOf(now), luck: c.t.rand.Float64()}
 	switch {
 	case c.err != nil:
 		o.unsent = neverArrived(c.err)
@@ -50,7 +50,7 @@ func (c *call) learn() {
 		}
 	}
 	if wait := statedWait(o); wait > 0 {
-		o.pause = o.back.Add(pauseFor(wait, c.patience()))
+		o.pause = o.back.Add(pauseFor(wait, c.patience(), c.t.rand.Float64()))
 	}
 	c.stage = stageSettled
 	c.next = c.scope.settle(c.req.Context(), &c.waiter, o)

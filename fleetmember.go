@@ -2,10 +2,10 @@ package pacer
 
 import (
 	"context"
-	"math/rand/v2"
 	"slices"
 	"time"
 
+	"example.com/pacer/internal/clock"
 	"example.com/pacer/internal/queue"
 )
 
@@ -76,7 +76,7 @@ func (m *member) pollAtLocked(now instant) instant {
 	default:
 		return never
 	}
-	return now.Add(interval/2 + rand.N(interval/2))
+	return now.Add(clock.Scale(interval, (1+m.scope.t.rand.Float64())/2))
 }
 
 // engagedLocked reports whether the scope's business goes through exchanges.
@@ -202,7 +202,7 @@ func (m *member) undoLocked(decided []*waiter) {
 // yieldLocked scatters the replicas that contend for a record, and then reads
 // it afresh, since it will have changed again.
 func (m *member) yieldLocked(losses int) {
-	pause := rand.N(time.Duration(losses) * max(m.swapTime, shortestSwap))
+	pause := clock.Scale(max(m.swapTime, shortestSwap), float64(losses)*m.scope.t.rand.Float64())
 	m.scope.mu.Unlock()
 	time.Sleep(min(pause, pollOften))
 	m.scope.mu.Lock()

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+
+	"example.com/pacer/internal/clock"
 )
 
 const (
@@ -18,21 +20,30 @@ const (
 )
 
 // newDefaultBackOff waits 1 s, 2 s, 4 s and so on to a minute, plus up to half.
-func newDefaultBackOff() backoff.BackOff {
-	// The library's jitter is symmetric, and 1 to 1.5 is 1.25 give or take a fifth.
-	return backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(firstBackOff*5/4),
-		backoff.WithMaxInterval(longestBackOff*5/4),
-		backoff.WithRandomizationFactor(0.2),
+func newDefaultBackOff(rng *rand.Rand) backoff.BackOff {
+	return jittered{rng: rng, BackOff: backoff.NewExponentialBackOff(
+		backoff.WithInitialInterval(firstBackOff),
+		backoff.WithMaxInterval(longestBackOff),
+		backoff.WithRandomizationFactor(0), // the library's jitter cannot be seeded
 		backoff.WithMultiplier(2),
 		backoff.WithMaxElapsedTime(0), // the attempts end it, not the clock
-	)
+	)}
 }
 
-// pauseFor adds jitter to a wait that the server stated. If the caller has the
-// patience for the wait, the jitter leaves most of the rest for the retry.
-func pauseFor(floor, patience time.Duration) time.Duration {
+// jittered adds up to half to each wait of a backoff that never stops.
+type jittered struct {
+	backoff.BackOff
+	rng *rand.Rand
+}
+
+func (j jittered) NextBackOff() time.Duration {
+	return clock.Scale(j.BackOff.NextBackOff(), 1+j.rng.Float64()/2)
+}
+
+// pauseFor adds jitter, by a luck in [0, 1), to a wait that the server stated. If the caller
+// has the patience for the wait, the jitter leaves most of the rest for the retry.
+func pauseFor(floor, patience time.Duration, luck float64) time.Duration {
 	most := min(max(floor/10, minPauseJitter), maxPauseJitter)
 	spare := max(patience, floor) - floor
-	return floor + rand.N(min(most, spare/4)+1)
+	return floor + clock.Scale(min(most, spare/4), luck)
 }

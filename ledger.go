@@ -62,6 +62,7 @@ type outcome struct {
 	cached bool
 	unsent bool    // it never reached the server
 	pause  instant // until when a refusal holds others back, or 0
+	luck   float64 // drawn from [0, 1)
 }
 
 // A hold is why a request may not leave yet. For [CauseQuota], its Quota is a bucketID.

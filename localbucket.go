@@ -1,9 +1,6 @@
 package pacer
 
-import (
-	"math/rand/v2"
-	"time"
-)
+import "time"
 
 // A localBucket is one quota's credit, fed by the server's answers.
 //
@@ -130,7 +127,7 @@ func (b *localBucket) adopt(weight float64, r reading) {
 func (b *localBucket) settle(c charge, r reading) {
 	b.answered(c, r.left)
 	b.Size = max(b.Size, r.size(c.weight))
-	b.Jitter = rand.Float64()
+	b.Jitter = r.luck
 
 	// The server had counted this request and all that were answered before
 	// it left. It had counted nothing that has not been sent.

@@ -41,7 +41,6 @@ func newSettings(opts []Option) settings {
 		maxAttempts: defaultMaxAttempts,
 		maxFailures: defaultMaxFailures,
 		maxQueue:    defaultMaxQueue,
-		newBackOff:  newDefaultBackOff,
 	}
 	for _, opt := range opts {
 		mustHold(opt != nil, "NewTransport", "an option is nil")

@@ -35,6 +35,8 @@ type reading struct {
 	culprit bool    // this quota is why it was refused
 	retryAt instant // when a refusal says to come back, or 0
 	pause   instant // that, with jitter
+
+	luck float64 // drawn from [0, 1)
 }
 
 func newReading(q Quota, left, back instant) reading {

@@ -73,6 +73,7 @@ func (l *counters) settleQuota(d *demand, t *ticket, o *outcome, q Quota, r read
 	if a = l.identify(key, &d.target.Route, r, weight, counted, heard); a == nil {
 		return nil, false
 	}
+	r.luck = o.luck
 	if r.refused = o.report.Refused; r.refused && !o.report.Final {
 		// An estimate may be far too low, so a quota that is nearly dry takes the blame.
 		cost := a.cost(weight)

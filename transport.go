@@ -1,8 +1,13 @@
 package pacer
 
 import (
+	"math/rand/v2"
 	"net/http"
 	"sync/atomic"
+
+	"github.com/cenkalti/backoff/v4"
+
+	"example.com/pacer/internal/chance"
 )
 
 // A Transport is an [http.RoundTripper] that keeps within the rate limits of
@@ -13,6 +18,7 @@ import (
 // safe for concurrent use, leaves nothing running between calls, and needs no Close.
 type Transport struct {
 	base http.RoundTripper
+	rand *rand.Rand // all chance that affects timing
 	settings
 
 	scopes   scopeTable
@@ -27,7 +33,10 @@ type Transport struct {
 //
 // It panics if an option has a meaningless value, and names the option.
 func NewTransport(base http.RoundTripper, opts ...Option) *Transport {
-	t := &Transport{base: base, settings: newSettings(opts)}
+	t := &Transport{base: base, rand: chance.For(base), settings: newSettings(opts)}
+	if t.newBackOff == nil {
+		t.newBackOff = func() backoff.BackOff { return newDefaultBackOff(t.rand) }
+	}
 	if t.maxInFlight > 0 {
 		t.slots = &slots{free: t.maxInFlight}
 	}

@@ -122,7 +122,7 @@ func (c *call) retryWait() (wait time.Duration, allowed bool) {
 	}
 	if !c.outcome.report.Refused { // a failure pauses nobody else, but its own retry heeds Retry-After
 		if asked := min(adviceOf(c.resp).wait, longestSpan); asked > wait {
-			wait = pauseFor(asked, c.patience())
+			wait = pauseFor(asked, c.patience(), c.t.rand.Float64())
 		}
 	}
 	return max(min(wait, longestSpan), 0), true
