@@ -4,18 +4,22 @@ import (
 	"context"
 	"net/http"
 	"time"
+
+	"example.com/pacer/internal/body"
+	"example.com/pacer/internal/dialect"
+	"example.com/pacer/internal/neterror"
 )
 
 // send makes one attempt. It returns an error only if the attempt could not begin.
 func (c *call) send() error {
 	req := c.req
-	if c.tries.made > 0 && hasBody(req) {
-		body, err := req.GetBody()
+	if c.tries.made > 0 && body.Present(req) {
+		fresh, err := req.GetBody()
 		if err != nil {
 			return err
 		}
 		req = req.WithContext(req.Context()) // a shallow copy
-		req.Body = body
+		req.Body = fresh
 	}
 	c.discardResult()
 	c.tries.made++
@@ -31,7 +35,7 @@ func (c *call) send() error {
 	if ctx.Err() != nil && c.err == ctx.Err() { //nolint:errorlint // HTTP/2 returns this very error, without its cause
 		c.err = contextError(ctx)
 	}
-	afterBody(c.resp, cancel)
+	body.After(c.resp, cancel)
 	return nil
 }
 
@@ -42,12 +46,10 @@ func (c *call) learn() {
 	*o = outcome{back: instantOf(now), luck: c.t.rand.Float64()}
 	switch {
 	case c.err != nil:
-		o.unsent = neverArrived(c.err)
+		o.unsent = neterror.NeverArrived(c.err)
 	case c.resp != nil:
-		o.status, o.report = c.resp.StatusCode, c.parseResponse(now)
-		if o.cached = !o.report.Refused && fromCache(c.resp.Header); o.cached {
-			o.report.Quotas = nil
-		}
+		o.status, o.report = c.resp.StatusCode, c.readAnswer(now)
+		o.cached = o.report.Cached
 	}
 	if wait := statedWait(o); wait > 0 {
 		o.pause = o.back.Add(pauseFor(wait, c.patience(), c.t.rand.Float64()))
@@ -61,16 +63,16 @@ func (c *call) learn() {
 	}
 }
 
-func (c *call) parseResponse(now time.Time) Report {
+func (c *call) readAnswer(now time.Time) dialect.Report {
 	status, custom := c.resp.StatusCode, c.t.parser
-	var body []byte
-	if mayRefuse(status) || custom != nil && status >= http.StatusBadRequest {
-		body = peek(c.resp)
+	var start []byte
+	if dialect.MayRefuse(status) || custom != nil && status >= http.StatusBadRequest {
+		start = body.Peek(c.resp)
 	}
-	if custom == nil {
-		return parse(c.quotas[:0], status, c.resp.Header, body, now)
+	report := dialect.Read(c.quotas[:0], status, c.resp.Header, start, now)
+	if custom != nil {
+		report = custom(status, c.resp.Header, start, now).overrule(report)
 	}
-	report := custom(status, c.resp.Header, body, now)
-	report.Quotas = report.Quotas[:min(len(report.Quotas), maxReportQuotas)]
+	report.DropUnenforced()
 	return report
 }

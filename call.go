@@ -4,10 +4,11 @@ import (
 	"errors"
 	"maps"
 	"net/http"
-	"sync"
 
 	"github.com/cenkalti/backoff/v4"
 
+	"example.com/pacer/internal/body"
+	"example.com/pacer/internal/dialect"
 	"example.com/pacer/internal/request"
 )
 
@@ -34,7 +35,7 @@ type call struct {
 	retryAt instant
 
 	// Room for the usual answer, so that it allocates nothing.
-	quotas  [2]Quota
+	quotas  [2]dialect.Quota
 	charges [2]charge
 }
 
@@ -46,14 +47,6 @@ const (
 	stageAsking               // to use its place or its credit, or to give it back
 	stageSent                 // to tell how the attempt ended
 )
-
-var callPool = sync.Pool{New: func() any { return new(call) }}
-
-func (t *Transport) newCall(req *http.Request) *call {
-	c := callPool.Get().(*call)
-	c.t, c.req = t, req
-	return c
-}
 
 // enterScope finds the call's scope, and works out what it will ask of it.
 func (c *call) enterScope() error {
@@ -67,7 +60,7 @@ func (c *call) enterScope() error {
 	c.scope = c.t.scopes.enter(c.t, req)
 
 	w, wishes := &c.waiter, wishesOf(ctx)
-	w.target, w.costs = request.NewTarget(req.Method, req.URL.Path, bodyLength(req)), wishes.costs
+	w.target, w.costs = request.NewTarget(req.Method, req.URL.Path, body.Length(req)), wishes.costs
 	w.group = w.target.Group()
 	w.light = mayBeFree(req)
 	w.ticket.charges = c.charges[:0]
@@ -84,7 +77,7 @@ func (c *call) enterScope() error {
 func (c *call) result() (*http.Response, error) {
 	resp := c.resp
 	if c.holdsSlot {
-		afterBody(resp, c.t.slots.release)
+		body.After(resp, c.t.slots.release)
 	}
 	c.resp, c.holdsSlot = nil, false
 	return resp, c.err
@@ -133,10 +126,6 @@ func (c *call) finish() {
 	}
 	if c.scope != nil {
 		c.scope.users.Add(-1)
-	}
-	if c.t.store == nil { // an exchange with a fleet may still refer to the waiter
-		*c = call{}
-		callPool.Put(c)
 	}
 }
 

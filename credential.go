@@ -46,7 +46,7 @@ func credentials(req *http.Request, yield func(string)) {
 	for name, lines := range req.Header {
 		switch {
 		case len(lines) == 0:
-		case isHeader(name, "Authorization"), isHeader(name, "X-Authorization"):
+		case strings.EqualFold(name, "Authorization"), strings.EqualFold(name, "X-Authorization"):
 			authorizedAs(strings.TrimSpace(lines[0]), note)
 		case namesKey(name):
 			note(strings.TrimSpace(lines[0]))
@@ -72,7 +72,7 @@ func isKeyParam(name, value string) bool {
 	if name == "key" {
 		return len(value) >= minBareKey
 	}
-	return namesKey(name) && (!endsInLetters(name, "id") || !isDigits(value))
+	return namesKey(name) && (!endsInLetters(name, "id") || value == "" || strings.Trim(value, "0123456789") != "")
 }
 
 func namesKey(name string) bool {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/pacer/internal/dialect"
 	"example.com/pacer/internal/request"
 )
 
@@ -20,8 +21,8 @@ func busyFleetState() fleetState {
 	d, own := demand{target: request.NewTarget(http.MethodGet, "/items", 0)}, limits{maxWait: defaultMaxWait}
 	var t ticket
 	s.Ledger.take(&d, &t, &own, now)
-	quota := Quota{Limit: 100, Remaining: 99, Reset: time.Minute}
-	s.Ledger.settle(&d, &t, &outcome{back: now + 1, status: http.StatusOK, report: Report{Quotas: []Quota{quota}}})
+	quota := dialect.Quota{Limit: 100, Remaining: 99, Reset: time.Minute}
+	s.Ledger.settle(&d, &t, &outcome{back: now + 1, status: http.StatusOK, report: dialect.Report{Quotas: []dialect.Quota{quota}}})
 	before := loadOf(&s.Ledger)
 	s.Ledger.take(&d, &t, &own, now+2)
 	s.Leases.renew(7, &s.Ledger, before, now+2)

@@ -5,8 +5,6 @@ import (
 	"math"
 	"net/http"
 	"os"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -74,7 +72,7 @@ func (c dialectCase) check(t *testing.T, got Report) {
 		})
 	}
 	for i := range got.Quotas {
-		got.Quotas[i].Cost, got.Quotas[i].resetAt = 0, time.Time{} // not labelled
+		got.Quotas[i].Cost = 0 // not labelled
 	}
 	assert.Equal(t, c.Want.Refused, got.Refused, "refused")
 	assert.Equal(t, c.Want.Retry, got.Refused && !got.Final, "retry")
@@ -89,22 +87,6 @@ func TestParseDialects(t *testing.T) {
 				c.check(t, Parse(c.Status, c.header(spell), []byte(c.Body), c.Now))
 			}
 		})
-	}
-}
-
-func TestParseAllocatesNothing(t *testing.T) {
-	// Rare syntax pays for each date layout that fails, or for a copy without commas.
-	rare := []string{"lemlist-javascript-date", "gusto-ok", "edge-go-time-string", "dataverse-thousands"}
-	for _, c := range loadDialects(t) {
-		if c.Status != http.StatusOK || slices.Contains(rare, c.Name) {
-			continue
-		}
-		header := c.header(http.CanonicalHeaderKey)
-		allocs := testing.AllocsPerRun(10, func() {
-			var room [4]Quota
-			parse(room[:], c.Status, header, nil, c.Now)
-		})
-		assert.Zero(t, allocs, c.Name)
 	}
 }
 
@@ -145,51 +127,6 @@ func TestParseOtherSpellingsOfAQuota(t *testing.T) {
 		}
 		quotas := Parse(http.StatusOK, header, nil, time.Unix(1799053200, 0)).Quotas
 		require.Len(t, quotas, 1, fields)
-		quotas[0].resetAt = time.Time{}
 		assert.Equal(t, want, quotas[0], fields)
-	}
-}
-
-func TestParseKeepsAnAbsoluteReset(t *testing.T) {
-	// The second clock is synctest's, on which Unix times are below 1e9.
-	for _, year := range []int{2027, 2000} {
-		now := time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC)
-		at := now.Add(time.Minute)
-		for reset, want := range map[int64]time.Time{60: {}, at.Unix(): at, at.UnixMilli(): at} {
-			quotas := Parse(http.StatusOK, http.Header{"X-Ratelimit-Reset": {strconv.FormatInt(reset, 10)}}, nil, now).Quotas
-			require.Len(t, quotas, 1)
-			assert.Equal(t, time.Minute, quotas[0].Reset, reset)
-			assert.Equal(t, want, quotas[0].resetAt, reset)
-		}
-	}
-}
-
-func BenchmarkParse(b *testing.B) {
-	cases := map[string]dialectCase{}
-	for _, c := range loadDialects(b) {
-		cases[c.Name] = c
-	}
-	run := func(name string, header http.Header, now time.Time) {
-		b.Run(name, func(b *testing.B) {
-			b.ReportAllocs()
-			var room [4]Quota
-			for b.Loop() {
-				parse(room[:], http.StatusOK, header, nil, now)
-			}
-		})
-	}
-	for _, name := range []string{"hetzner-ok", "github-last-request-ok", "ietf-12-available-window", "openai-ok", "anthropic-ok"} {
-		c := cases[name]
-		header := c.header(http.CanonicalHeaderKey)
-		header.Set("Date", c.Now.Format(http.TimeFormat))
-		run(name, header, c.Now)
-
-		for _, key := range []string{
-			"Cache-Control", "Content-Length", "Content-Security-Policy", "Content-Type", "Etag", "Referrer-Policy",
-			"Server", "Strict-Transport-Security", "Vary", "X-Content-Type-Options", "X-Frame-Options", "X-Request-Id",
-		} {
-			header.Set(key, "value")
-		}
-		run(name+"+12-others", header, c.Now)
 	}
 }

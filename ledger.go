@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/pacer/internal/dialect"
 	"example.com/pacer/internal/queue"
 	"example.com/pacer/internal/refusal"
 	"example.com/pacer/internal/request"
@@ -58,7 +59,7 @@ type ticket struct {
 type outcome struct {
 	back   instant
 	status int // or 0 if there was no answer
-	report Report
+	report dialect.Report
 	cached bool
 	unsent bool    // it never reached the server
 	pause  instant // until when a refusal holds others back, or 0

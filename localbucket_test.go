@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/pacer/internal/dialect"
 )
 
 // A rig drives one bucket by hand, with a clock that ticks at each event.
@@ -32,7 +34,7 @@ func newRig(limit int64, window time.Duration) *rig {
 func (r *rig) reading(left instant, remaining int64) reading {
 	r.now = r.now.Add(time.Millisecond)
 	reset := (r.reset.Sub(left) + time.Second - 1).Truncate(time.Second)
-	return newReading(Quota{Limit: r.Quota.Limit, Remaining: remaining, Reset: reset}, left, r.now)
+	return newReading(dialect.Quota{Limit: r.Quota.Limit, Remaining: remaining, Reset: reset}, left, r.now)
 }
 
 func (r *rig) send() flight {

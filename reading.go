@@ -1,6 +1,10 @@
 package pacer
 
-import "time"
+import (
+	"time"
+
+	"example.com/pacer/internal/dialect"
+)
 
 // Units that are not priced like requests.
 const (
@@ -39,12 +43,12 @@ type reading struct {
 	luck float64 // drawn from [0, 1)
 }
 
-func newReading(q Quota, left, back instant) reading {
+func newReading(q dialect.Quota, left, back instant) reading {
 	r := reading{
 		left: left, back: back,
 		limit: float64(max(q.Limit, Unknown)), remaining: float64(q.Remaining),
 		window: max(min(q.Window, longestSpan), 0), reset: max(min(q.Reset, longestSpan), Unknown),
-		absolute: !q.resetAt.IsZero(),
+		absolute: !q.ResetAt.IsZero(),
 	}
 	r.earliest, r.due = r.resetBetween()
 	return r

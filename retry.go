@@ -5,6 +5,9 @@ import (
 	"slices"
 	"sync/atomic"
 	"time"
+
+	"example.com/pacer/internal/dialect"
+	"example.com/pacer/internal/neterror"
 )
 
 const (
@@ -17,19 +20,15 @@ const (
 )
 
 // safeToRetry reports whether another attempt may help, and can do no harm.
-func safeToRetry(req *http.Request, resp *http.Response, err error, o *outcome) bool {
+func safeToRetry(req *http.Request, err error, o *outcome) bool {
 	switch {
 	case err != nil:
-		return passing(err) && (o.unsent || idempotent(req))
+		return neterror.Passing(err) && (o.unsent || idempotent(req))
 	case o.report.Final:
 		return false
 	case o.status < http.StatusBadRequest:
 		return o.report.Refused // a success is not repeated, whatever its headers invite
-	}
-	switch told := adviceOf(resp); {
-	case told.retry == retryInvited:
-		return true
-	case o.status == statusOverloaded && (o.report.RetryAfter > 0 || told.wait != Unknown):
+	case o.report.Invited, o.status == dialect.StatusOverloaded && o.report.WaitStated:
 		return true
 	case o.report.Refused:
 		// A proxy's error page says 503, even with Retry-After, when its
@@ -57,7 +56,7 @@ func statedWait(o *outcome) (wait time.Duration) {
 		return min(r.RetryAfter, longestSpan)
 	case o.status >= http.StatusInternalServerError:
 		return 0
-	case slices.ContainsFunc(r.Quotas, func(q Quota) bool { return q.spent() && q.Reset >= 0 }):
+	case slices.ContainsFunc(r.Quotas, func(q dialect.Quota) bool { return q.Spent() && q.Reset >= 0 }):
 		return 0 // the ledger knows when credit returns
 	}
 	// The ledger cannot keep a quota that has no count, so its reset is taken for the wait.
@@ -66,7 +65,7 @@ func statedWait(o *outcome) (wait time.Duration) {
 			wait = min(q.Reset, longestSpan)
 		}
 	}
-	if wait == 0 && o.status == http.StatusForbidden && !slices.ContainsFunc(o.report.Quotas, Quota.spent) {
+	if wait == 0 && o.status == http.StatusForbidden && !slices.ContainsFunc(o.report.Quotas, dialect.Quota.Spent) {
 		return forbiddenWait
 	}
 	return wait

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"example.com/pacer/internal/dialect"
 )
 
 // maxAccounts bounds a scope's memory, whatever quotas its server makes up.
@@ -13,7 +15,7 @@ const maxAccounts = 64
 // A hearing is what an answer said of one counter.
 type hearing struct {
 	account *account
-	quota   Quota
+	quota   dialect.Quota
 	weight  float64 // of the request
 	culprit bool    // this quota is why it was refused
 }
@@ -26,7 +28,7 @@ func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news [
 	var heardBuf [4]link
 	heard := heardBuf[:0]
 	for _, q := range o.report.Quotas {
-		if q.Remaining < 0 || slices.ContainsFunc(o.report.Quotas, q.echoes) {
+		if q.Remaining < 0 || slices.ContainsFunc(o.report.Quotas, q.Echoes) {
 			continue
 		}
 		if a, culprit := l.settleQuota(d, t, o, q, newReading(q, t.left, back), heard); a != nil {
@@ -52,12 +54,6 @@ func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news [
 	return news
 }
 
-// echoes reports whether q is a poorer account of the same counter as full.
-// Servers that send the IETF fields often repeat the tightest in X-RateLimit-*.
-func (q Quota) echoes(full Quota) bool {
-	return q.Name == "" && q.Window == 0 && full.Window > 0 && q.Unit == full.Unit && q.Remaining == full.Remaining
-}
-
 func byBucket(a, b link) int { return cmp.Compare(a.Bucket, b.Bucket) }
 
 func hasLink(links []link, id bucketID) bool {
@@ -66,7 +62,7 @@ func hasLink(links []link, id bucketID) bool {
 
 // settleQuota passes one quota of an answer to its bucket, and reports whether
 // that quota is why the request was refused.
-func (l *counters) settleQuota(d *demand, t *ticket, o *outcome, q Quota, r reading, heard []link) (a *account, culprit bool) {
+func (l *counters) settleQuota(d *demand, t *ticket, o *outcome, q dialect.Quota, r reading, heard []link) (a *account, culprit bool) {
 	key := quotaKey{q.Name, cmp.Or(q.Unit, unitRequests), q.Limit, q.Window}
 	weight := d.weight(key, float64(q.Cost))
 	counted := !o.report.Refused && o.status != http.StatusNotModified // which is often free
@@ -192,7 +188,7 @@ func (l *counters) learnRoute(p *path, t *ticket, heard []link) {
 		// another counter has taken its place.
 		probed := slices.ContainsFunc(t.charges, func(c charge) bool { return c.bucket == k.Bucket && c.waited })
 		replaced := slices.ContainsFunc(heard, func(h link) bool { return l.account(h.Bucket).Quota == l.account(k.Bucket).Quota })
-		if k.Unheard++; k.Unheard < maxUnheard && !probed && !replaced && len(links) < maxReportQuotas {
+		if k.Unheard++; k.Unheard < maxUnheard && !probed && !replaced && len(links) < dialect.MaxQuotas {
 			links = append(links, k)
 		}
 	}

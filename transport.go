@@ -53,7 +53,7 @@ func NewTransport(base http.RoundTripper, opts ...Option) *Transport {
 // nil error. If it would have had to wait too long to send req at all, the
 // error is a [*WaitError]. It does not modify req, and always closes its body.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	c := t.newCall(req)
+	c := &call{t: t, req: req}
 	defer c.finish()
 	if err := c.enterScope(); err != nil {
 		return c.abandon(err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/cenkalti/backoff/v4"
 
+	"example.com/pacer/internal/body"
 	"example.com/pacer/internal/queue"
 )
 
@@ -85,7 +86,7 @@ func (c *call) planRetry() bool {
 		return false
 	}
 
-	peek(c.resp) // frees the connection, and keeps the response whole
+	body.Peek(c.resp) // frees the connection, and keeps the response whole
 	c.releaseSlot()
 	if c.waiter.retry = true; c.tries.made >= placeKeptFor {
 		c.waiter.Number = c.t.arrivals.Add(1)
@@ -95,7 +96,7 @@ func (c *call) planRetry() bool {
 }
 
 func (c *call) wantsRetry() bool {
-	retry := safeToRetry(c.req, c.resp, c.err, &c.outcome)
+	retry := safeToRetry(c.req, c.err, &c.outcome)
 	if c.t.retryRule != nil {
 		retry = c.t.retryRule(c.req, c.resp, c.err, retry)
 	}
@@ -107,7 +108,7 @@ func (c *call) wantsRetry() bool {
 
 // retryWait returns the least wait before another attempt, if one is allowed.
 func (c *call) retryWait() (wait time.Duration, allowed bool) {
-	if !c.tries.allow(c.outcome.report.Refused, c.t.maxAttempts, c.t.maxFailures) || !replayable(c.req) {
+	if !c.tries.allow(c.outcome.report.Refused, c.t.maxAttempts, c.t.maxFailures) || !body.Replayable(c.req) {
 		return 0, false
 	}
 	if wait := statedWait(&c.outcome); wait > 0 {
@@ -121,7 +122,7 @@ func (c *call) retryWait() (wait time.Duration, allowed bool) {
 		return 0, false
 	}
 	if !c.outcome.report.Refused { // a failure pauses nobody else, but its own retry heeds Retry-After
-		if asked := min(adviceOf(c.resp).wait, longestSpan); asked > wait {
+		if asked := min(c.outcome.report.RetryAfter, longestSpan); asked > wait {
 			wait = pauseFor(asked, c.patience(), c.t.rand.Float64())
 		}
 	}

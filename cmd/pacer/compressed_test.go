@@ -14,6 +14,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"example.com/pacer"
 )
 
 func compress(t *testing.T, encoding, text string) []byte {
@@ -42,13 +44,12 @@ func TestCompressedRefusalsAreUnderstood(t *testing.T) {
 		t.Run(encoding, func(t *testing.T) {
 			header, padding := http.Header{"Content-Encoding": {strings.ToUpper(encoding)}}, strings.Repeat("etc ", 1<<18)
 			limited := compress(t, encoding, "a secondary rate limit"+padding)
-			assert.True(t, parseCompressed(403, header, limited, time.Now()).Refused)
-			assert.False(t, parseCompressed(403, header, compress(t, encoding, "no access"), time.Now()).Refused)
-			assert.True(t, parseCompressed(429, header, compress(t, encoding, "insufficient_quota"+padding), time.Now()).Final)
-			assert.Len(t, decode(encoding, limited), maxDecoded)
+			assert.True(t, pacer.Parse(403, header, limited, time.Now()).Refused)
+			assert.False(t, pacer.Parse(403, header, compress(t, encoding, "no access"), time.Now()).Refused)
+			assert.True(t, pacer.Parse(429, header, compress(t, encoding, "insufficient_quota"+padding), time.Now()).Final)
 
 			for _, broken := range [][]byte{limited[:3], limited[:len(limited)/2], []byte("not compressed")} {
-				assert.True(t, parseCompressed(429, header, broken, time.Now()).Refused)
+				assert.True(t, pacer.Parse(429, header, broken, time.Now()).Refused)
 			}
 		})
 	}

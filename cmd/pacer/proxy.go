@@ -59,7 +59,7 @@ func (c *proxyCommand) Run(ctx context.Context, console console) error {
 
 	opts, closeFleet := c.openFleet()
 	defer closeFleet()
-	opts = append(opts, pacer.WithMaxWait(c.MaxWait), pacer.WithParser(parseCompressed), pacer.WithLogger(console.log))
+	opts = append(opts, pacer.WithMaxWait(c.MaxWait), pacer.WithLogger(console.log))
 	if c.Limit.Count > 0 {
 		opts = append(opts, pacer.WithLimit(c.Limit.Count, c.Limit.Period))
 	}

@@ -1,9 +1,8 @@
-package pacer
+package dialect
 
 import (
 	"cmp"
 	"strings"
-	"time"
 )
 
 // A roleSet has one bit for each headerRole.
@@ -52,10 +51,12 @@ func (t *tally) quota(group *headerName, clock *headerClock) (Quota, bool) {
 	if window, ok := parseSpan(t.facts[roleWindow], t.millis.has(roleWindow)); ok && window > 0 {
 		q.Window = window
 	}
-	q.Reset, q.resetAt = t.reset(clock)
+	reset := t.reset(clock)
+	q.Reset, q.ResetAt, q.Date, q.Exact = reset.wait, reset.at, reset.date, reset.exact
 
 	var ok bool
 	q.Limit, q.Remaining, ok = t.counts()
+	q.Unenforced = group.unenforced || q.zeroLimit()
 	return q, ok && (q.Remaining != Unknown || q.Reset != Unknown || t.policy && q.Limit != Unknown)
 }
 
@@ -88,21 +89,21 @@ func (t *tally) counts() (limit, remaining int64, ok bool) {
 	return limit, remaining, true
 }
 
-func (t *tally) reset(clock *headerClock) (time.Duration, time.Time) {
+func (t *tally) reset(clock *headerClock) moment {
 	for role := roleResetAfter; role <= roleResetTime; role++ {
 		if !t.stated.has(role) {
 			continue
 		}
-		if wait, at := clock.until(t.facts[role], t.millis.has(role)); wait != Unknown {
-			return wait, at
+		if m := clock.read(t.facts[role], t.millis.has(role)); m.wait != Unknown {
+			return m
 		}
 	}
-	return Unknown, time.Time{}
+	return moment{wait: Unknown}
 }
 
 // A tallySheet joins the items of one group of headers into quotas.
 type tallySheet struct {
-	rows [maxReportQuotas + 1]tally // the last is never read: it takes the overflow
+	rows [MaxQuotas + 1]tally // the last is never read: it takes the overflow
 	n    int
 }
 
@@ -117,7 +118,7 @@ func (s *tallySheet) rowLacking(name string, facts roleSet) *tally {
 	}
 	row := &s.rows[s.n]
 	*row = tally{name: name}
-	s.n = min(s.n+1, maxReportQuotas)
+	s.n = min(s.n+1, MaxQuotas)
 	return row
 }
 

@@ -1,44 +1,57 @@
-package pacer
+package dialect
 
 import (
-	"net/http"
 	"strings"
 	"time"
 )
+
+// implausiblyFar is a wait so long that the Date it is measured from is suspect.
+const implausiblyFar = 400 * 24 * time.Hour
 
 // A headerClock tells the time on the server when it answered.
 type headerClock struct {
 	local  time.Time
 	date   string // the Date header, parsed only if an absolute time needs it
-	server time.Time
+	parsed bool
+	server time.Time // or zero, if there is no Date
 }
 
 func (c *headerClock) now() time.Time {
+	if !c.parsed {
+		c.server, _ = parseHeaderDate(strings.TrimSpace(c.date))
+		c.parsed = true
+	}
 	if c.server.IsZero() {
-		c.server = c.local
-		if t, ok := parseHeaderDate(strings.TrimSpace(c.date)); ok {
-			c.server = t
-		}
+		return c.local
 	}
 	return c.server
 }
 
-// until returns the wait until a time given in any form, or Unknown. If the
-// form is absolute, it returns that time too. The past is a wait of 0.
-func (c *headerClock) until(s string, millis bool) (wait time.Duration, at time.Time) {
+// A moment is a time that an answer names.
+type moment struct {
+	wait     time.Duration // until then, or Unknown; the past is 0
+	at, date time.Time     // if it was absolute: itself, and the Date that wait counts from
+	exact    bool          // it was written finer than in whole seconds
+}
+
+// read reads a time given in any form.
+func (c *headerClock) read(s string, millis bool) moment {
 	at, ok := c.parseEpoch(s, millis)
 	if !ok {
 		if span, ok := parseSpan(s, millis); ok {
-			return span, time.Time{}
+			return moment{wait: span, exact: span%time.Second != 0}
 		}
 		if at, ok = parseHeaderDate(s); !ok {
-			return Unknown, time.Time{}
+			return moment{wait: Unknown}
 		}
 	}
-	if wait = at.Sub(c.now()); wait > longestSpan { // the Date may be from a clock that was never set
-		wait = min(wait, at.Sub(c.local))
+	m := moment{wait: at.Sub(c.now()), at: at, exact: at.Nanosecond() != 0}
+	m.date = c.server
+	if local := at.Sub(c.local); m.wait > implausiblyFar && local < m.wait { // a clock that was never set
+		m.wait, m.date = local, time.Time{}
 	}
-	return min(max(wait, 0), maxHeaderWait), at
+	m.wait = min(max(m.wait, 0), maxHeaderWait)
+	return m
 }
 
 // parseEpoch reads a Unix time in seconds or milliseconds, told apart from
@@ -88,9 +101,6 @@ var (
 )
 
 func parseHeaderDate(s string) (time.Time, bool) {
-	if t, ok := parseFixedDate(s); ok {
-		return t, true
-	}
 	if len(s) < len("2006-01-02T15:04Z") {
 		return time.Time{}, false
 	}
@@ -107,24 +117,4 @@ func parseHeaderDate(s string) (time.Time, bool) {
 		}
 	}
 	return time.Time{}, false
-}
-
-// parseFixedDate reads http.TimeFormat, the form of every Date, in a fifth of
-// the time that time.Parse takes. It leaves all else to that.
-func parseFixedDate(s string) (time.Time, bool) {
-	// Mon, 02 Jan 2006 15:04:05 GMT
-	// 0    5  8   12   17 20 23
-	if len(s) != len(http.TimeFormat) || s[3:5] != ", " || s[25:] != " GMT" {
-		return time.Time{}, false
-	}
-	valid := s[7] == ' ' && s[16] == ' ' && s[19] == ':' && s[22] == ':'
-	twoDigits := func(i int, most byte) int {
-		tens, ones := s[i]-'0', s[i+1]-'0'
-		valid = valid && tens <= 9 && ones <= 9 && tens*10+ones <= most
-		return int(tens*10 + ones)
-	}
-	month := strings.Index("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec ", s[8:12])
-	year, day := twoDigits(12, 99)*100+twoDigits(14, 99), twoDigits(5, 31)
-	t := time.Date(year, time.Month(month/4+1), day, twoDigits(17, 23), twoDigits(20, 59), twoDigits(23, 59), 0, time.UTC)
-	return t, valid && month%4 == 0 && t.Day() == day
 }

@@ -1,4 +1,4 @@
-package pacer
+package dialect
 
 import (
 	"fmt"
@@ -40,6 +40,8 @@ type headerName struct {
 	unit   string
 	window time.Duration
 	order  string // sorts by group, then by role
+
+	unenforced bool
 }
 
 // A rolePattern matches the words that give a role. Where it has a submatch,
@@ -103,9 +105,27 @@ func parseHeaderName(key string) *headerName {
 		}
 	}
 	name.group, name.unit, name.window = words, unitInName(words, glued), periodInName(words, glued)
+	name.unenforced = marksUnenforced(words)
 	// A plain X-Limit, often a page size, must not displace X-RateLimit-Limit.
 	name.order = fmt.Sprintf("%s\x00%02d %t %s\x00%s", words, name.role, !saysRate || loose, strings.ToLower(key), key)
 	return name
+}
+
+// unenforcedWords mark a limit that is only on trial, or has been retired.
+var unenforcedWords = []string{"beta", "secondly"}
+
+// marksUnenforced reports whether hyphenated words include such a mark.
+func marksUnenforced(words string) bool {
+	for word := range strings.SplitSeq(words, "-") {
+		if containsFold(unenforcedWords, word) {
+			return true
+		}
+	}
+	return false
+}
+
+func containsFold(words []string, word string) bool {
+	return slices.ContainsFunc(words, func(w string) bool { return strings.EqualFold(w, word) })
 }
 
 // joinNameWords drops the empty words and the "x" of hyphenated words.

@@ -1,4 +1,5 @@
-package pacer
+// Package body looks at HTTP bodies on their way, and leaves them whole for their readers.
+package body
 
 import (
 	"io"
@@ -6,14 +7,15 @@ import (
 	"sync"
 )
 
-func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+// Present reports whether req has a body.
+func Present(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
 
-// replayable reports whether req can be sent again. Bodies are never buffered.
-func replayable(req *http.Request) bool { return !hasBody(req) || req.GetBody != nil }
+// Replayable reports whether req can be sent again. Bodies are never buffered.
+func Replayable(req *http.Request) bool { return !Present(req) || req.GetBody != nil }
 
-// bodyLength returns the length of req's body, or -1 if it is not stated.
-func bodyLength(req *http.Request) int64 {
-	if req.ContentLength == 0 && hasBody(req) {
+// Length returns the length of req's body, or -1 if it is not stated.
+func Length(req *http.Request) int64 {
+	if req.ContentLength == 0 && Present(req) {
 		return -1
 	}
 	return req.ContentLength
@@ -25,9 +27,9 @@ func hasStream(resp *http.Response) bool {
 	return resp != nil && resp.Body != nil && resp.Body != http.NoBody && resp.StatusCode != http.StatusSwitchingProtocols
 }
 
-// afterBody calls done once, when resp's body has been read or closed. If
+// After calls done once, when resp's body has been read or closed. If
 // there is no body, or the connection is now the caller's, it calls it at once.
-func afterBody(resp *http.Response, done func()) {
+func After(resp *http.Response, done func()) {
 	if !hasStream(resp) {
 		done()
 		return

@@ -1,4 +1,4 @@
-package pacer
+package dialect
 
 import (
 	"fmt"
@@ -18,8 +18,8 @@ func requireSaneReport(t *testing.T, r Report) {
 	t.Helper()
 	within := func(n, low, high int64) bool { return low <= n && n <= high }
 	require.True(t, within(int64(r.RetryAfter), 0, int64(maxHeaderWait)), r.RetryAfter)
-	require.True(t, r.Refused || r.RetryAfter == 0, "a wait without a refusal")
-	require.LessOrEqual(t, len(r.Quotas), maxReportQuotas)
+	require.True(t, r.WaitStated || r.RetryAfter == 0, "a wait that was not stated")
+	require.LessOrEqual(t, len(r.Quotas), MaxQuotas)
 	for _, q := range r.Quotas {
 		require.True(t,
 			within(q.Limit, Unknown, 2*maxHeaderNumber) &&
@@ -32,7 +32,7 @@ func requireSaneReport(t *testing.T, r Report) {
 	}
 }
 
-func FuzzParse(f *testing.F) {
+func FuzzRead(f *testing.F) {
 	for _, c := range loadDialects(f) {
 		var lines []string
 		for _, h := range c.Headers {
@@ -48,45 +48,33 @@ func FuzzParse(f *testing.F) {
 		}
 		before, now := header.Clone(), time.Unix(unix, 0)
 
-		report := Parse(status, header, body, now)
+		report := Read(nil, status, header, body, now)
 		requireSaneReport(t, report)
 		require.Equal(t, before, header, "the header was modified")
-		require.Equal(t, report, Parse(status, before, body, now), "the result depends on map order")
+		require.Equal(t, report, Read(nil, status, before, body, now), "the result depends on map order")
 	})
 }
 
-func FuzzParseFixedDate(f *testing.F) {
-	f.Add("Mon, 04 Jan 2027 09:00:00 GMT")
-	f.Add("Tue, 29 Feb 2028 23:59:59 GMT")
-	f.Add("Mon, 29 Feb 2027 24:00:60 GMT")
-	f.Fuzz(func(t *testing.T, s string) {
-		if got, ok := parseFixedDate(s); ok {
-			const weekday = len("Mon") // which says nothing, and is not read
-			require.Equal(t, s[weekday:], got.Format(http.TimeFormat)[weekday:])
-		}
-	})
-}
-
-func TestParseBoundsHugeHeaders(t *testing.T) {
+func TestReadBoundsHugeHeaders(t *testing.T) {
 	header := http.Header{"Empty-Limit": nil}
 	for i := range 1000 {
 		header.Set(fmt.Sprintf("X-RateLimit-Remaining-%d", i), "5")
 		header.Add("RateLimit", fmt.Sprintf(`"%s%d";r=1`, strings.Repeat("n", 1000), i))
 		header.Add("Retry-After", strings.Repeat("1,", 4000))
 	}
-	report := Parse(http.StatusTooManyRequests, header, make([]byte, 1<<20), time.Now())
+	report := Read(nil, http.StatusTooManyRequests, header, make([]byte, 1<<20), time.Now())
 	requireSaneReport(t, report)
-	assert.Len(t, report.Quotas, maxReportQuotas)
+	assert.Len(t, report.Quotas, MaxQuotas)
 	assert.Equal(t, time.Second, report.RetryAfter)
 }
 
-func TestParseSurvivesAFloodOfNames(t *testing.T) {
+func TestReadSurvivesAFloodOfNames(t *testing.T) {
 	var wg sync.WaitGroup
 	for worker := range 4 {
 		wg.Go(func() {
 			for i := range 2 * len(knownHeaderNames) {
 				name := fmt.Sprintf("w%dn%dz", worker, i)
-				report := Parse(http.StatusOK, http.Header{"X-Ratelimit-Remaining-" + name: {"5"}}, nil, time.Now())
+				report := Read(nil, http.StatusOK, http.Header{"X-Ratelimit-Remaining-" + name: {"5"}}, nil, time.Now())
 				assert.Equal(t, []Quota{{Name: name, Unit: "requests", Limit: Unknown, Remaining: 5, Reset: Unknown}}, report.Quotas)
 			}
 		})

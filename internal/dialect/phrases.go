@@ -1,40 +1,18 @@
-package pacer
+package dialect
 
-import (
-	"bytes"
-	"compress/gzip"
-	"io"
-	"net/http"
-	"strings"
-)
-
-// maxParsedBody bounds the search for phrases. An error's code comes early.
-const maxParsedBody = 64 << 10
+import "strings"
 
 // Phrases in an error's body, in lower-case letters only, so that one entry
 // matches "rate limit", "RATE_LIMIT" and "userRateLimitExceeded".
 var (
-	phrasesOfLimit = []string{"ratelimit", "requestlimit", "toomanyrequests", "throttled"}
-	phrasesOfFinal = []string{
+	phrasesOfLimit       = []string{"ratelimit", "requestlimit", "toomanyrequests", "throttled"}
+	phrasesOfPenalty     = []string{"secondaryratelimit", "abusedetection", "abuseratelimit"}
+	phrasesOfConcurrency = []string{"concurrent", "concurrency"}
+	phrasesOfFinal       = []string{
 		"insufficientquota", "insufficientcredit", "insufficientbalance", "insufficientfunds",
 		"spendlimit", "spendinglimit", "requesttoolarge",
 	}
 )
-
-// bodyText returns the start of a body's text. net/http leaves a body compressed
-// if the caller set Accept-Encoding. One that is not gzip is taken as it is.
-func bodyText(header http.Header, body []byte) []byte {
-	body = body[:min(len(body), maxParsedBody)]
-	if encoding := header.Get("Content-Encoding"); !strings.EqualFold(encoding, "gzip") && !strings.EqualFold(encoding, "x-gzip") {
-		return body
-	}
-	r, err := gzip.NewReader(bytes.NewReader(body))
-	if err != nil {
-		return body
-	}
-	text, _ := io.ReadAll(io.LimitReader(r, maxParsedBody)) // body may be cut short
-	return text
-}
 
 func containsPhrase(text []byte, phrases []string) bool {
 	for i, c := range text {

@@ -1,45 +1,14 @@
-package pacer
+package dialect
 
 import (
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 )
 
-// statusOverloaded is not standard, but several APIs use it like 503.
-const statusOverloaded = 529
-
-// mayRefuse reports whether a response with this status can be a refusal.
-func mayRefuse(status int) bool {
-	switch status {
-	case http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable, statusOverloaded:
-		return true
-	}
-	return false
-}
-
-// parseRefusal reads an error response for the Report fields of the same names.
-func parseRefusal(status int, header http.Header, body []byte, quotas []Quota, clock *headerClock) (refused, final bool, retryAfter time.Duration) {
-	told := parseAdvice(header, clock)
-	final = told.retry == retryForbidden
-	if !mayRefuse(status) {
-		return false, final, 0
-	}
-	text := bodyText(header, body)
-	ranOut := slices.ContainsFunc(quotas, func(q Quota) bool { return q.spent() && !q.zeroLimit() })
-	if status == http.StatusForbidden && told.wait == Unknown && !ranOut && !containsPhrase(text, phrasesOfLimit) {
-		return false, final, 0
-	}
-	if told.retry == retryUnstated {
-		final = containsPhrase(text, phrasesOfFinal)
-	}
-	return true, final, max(told.wait, 0)
-}
-
 // advice is what a response's headers say about trying again.
 type advice struct {
-	wait  time.Duration // or Unknown: unlike a [Report], it tells a wait of 0 from none
+	wait  time.Duration // or Unknown
 	retry retryAdvice
 }
 
@@ -54,14 +23,6 @@ const (
 )
 
 var retryAdvices = map[string]retryAdvice{"true": retryInvited, "false": retryForbidden}
-
-// adviceOf returns resp's advice, whatever its status and whoever parses it.
-func adviceOf(resp *http.Response) advice {
-	if resp == nil {
-		return advice{wait: Unknown}
-	}
-	return parseAdvice(resp.Header, &headerClock{local: time.Now(), date: resp.Header.Get("Date")})
-}
 
 // parseAdvice reads Retry-After and Should-Retry. A wait in milliseconds is
 // finer, so it wins unless it is 0. A vendor's own spelling may be about a limit
@@ -98,8 +59,7 @@ func longestStatedWait(lines []string, millis bool, clock *headerClock) time.Dur
 		for i := 0; rest != "" && len(rest) <= maxHeaderLine && i < maxHeaderItems; i++ {
 			var text string
 			text, rest = cutTime(rest)
-			wait, _ := clock.until(text, millis)
-			longest = max(longest, wait)
+			longest = max(longest, clock.read(text, millis).wait)
 		}
 	}
 	return longest

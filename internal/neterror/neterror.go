@@ -1,4 +1,5 @@
-package pacer
+// Package neterror tells what a failed round trip's error means for a retry.
+package neterror
 
 import (
 	"context"
@@ -25,16 +26,16 @@ var (
 // lostErrors are how a lost connection shows where no [net.OpError] wraps it.
 var lostErrors = []error{io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.ECONNABORTED, syscall.EPIPE}
 
-// neverArrived reports whether err shows that the server did not get the request.
-func neverArrived(err error) bool {
+// NeverArrived reports whether err shows that the server did not get the request.
+func NeverArrived(err error) bool {
 	if op, ok := errors.AsType[*net.OpError](err); ok {
 		return op.Op == "dial" || op.Op == "proxyconnect" || op.Op == "socks connect"
 	}
 	return errors.Is(err, syscall.ECONNREFUSED) || mentionsAny(err, unsentTexts)
 }
 
-// passing reports whether err is a fault of the network that may pass by itself.
-func passing(err error) bool {
+// Passing reports whether err is a fault of the network that may pass by itself.
+func Passing(err error) bool {
 	if errors.Is(err, context.Canceled) || wraps[*tls.CertificateVerificationError](err) || wraps[*net.AddrError](err) {
 		return false
 	}
@@ -48,7 +49,7 @@ func passing(err error) bool {
 	if netErr, ok := errors.AsType[net.Error](err); ok && netErr.Timeout() {
 		return true
 	}
-	return neverArrived(err) || mentionsAny(err, lostTexts) ||
+	return NeverArrived(err) || mentionsAny(err, lostTexts) ||
 		slices.ContainsFunc(lostErrors, func(lost error) bool { return errors.Is(err, lost) })
 }
 

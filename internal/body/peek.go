@@ -1,4 +1,4 @@
-package pacer
+package body
 
 import (
 	"io"
@@ -13,10 +13,10 @@ const (
 	maxPeekTime  = time.Second
 )
 
-// peek returns the start of resp's body, or as much as comes in time, and
+// Peek returns the start of resp's body, or as much as comes in time, and
 // leaves the body to be read from its beginning. A short body is read to its
 // end, which frees its connection.
-func peek(resp *http.Response) []byte {
+func Peek(resp *http.Response) []byte {
 	if !hasStream(resp) {
 		return nil
 	}

@@ -1,0 +1,83 @@
+package dialect
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Quota is one of the server's counters, as an answer describes it.
+// The public pacer.Quota documents the fields of the first group.
+type Quota struct {
+	Name, Unit       string
+	Limit, Remaining int64         // or Unknown
+	Reset            time.Duration // or Unknown; if it was absolute, from Date, else from now
+	Window           time.Duration // or 0
+	Cost             int64         // or 0
+
+	ResetAt time.Time // the reset on the server's clock, if it was absolute
+	Date    time.Time // that clock when it answered, in whole seconds; only beside ResetAt, and if it is credible
+	Exact   bool      // the reset was written finer than in whole seconds, so it is not rounded
+	Refill  float64   // how much returns each second, if that is stated
+
+	// Unenforced is true if the server refuses nothing for this quota: it is
+	// marked as information only, or its limit is 0.
+	Unenforced bool
+}
+
+// Spent reports whether nothing is left of a quota that binds.
+func (q Quota) Spent() bool { return q.Remaining == 0 && !q.Unenforced }
+
+// Echoes reports whether q is a poorer account of the same counter as full.
+// Servers that send the IETF fields often repeat the tightest in X-RateLimit-*.
+func (q Quota) Echoes(full Quota) bool {
+	return q.Name == "" && q.Window == 0 && full.Window > 0 && q.Unit == full.Unit && q.Remaining == full.Remaining
+}
+
+func (q Quota) zeroLimit() bool { return q.Limit == 0 }
+
+// A limitHeader is a header with "limit" in its name.
+type limitHeader struct {
+	*headerName
+	lines []string
+}
+
+// appendQuotas reads headers one group at a time. It sorts them first, so that
+// neither the result nor what is left out depends on the order of a map.
+func appendQuotas(dst []Quota, headers []limitHeader, clock *headerClock) []Quota {
+	slices.SortFunc(headers, func(a, b limitHeader) int { return strings.Compare(a.order, b.order) })
+	headers = headers[:min(len(headers), maxLimitHeaders)]
+	var tallies tallySheet
+	for i, h := range headers {
+		tallies.readHeader(h)
+		if i+1 < len(headers) && headers[i+1].group == h.group {
+			continue
+		}
+		for j := range tallies.n {
+			if q, ok := tallies.rows[j].quota(h.headerName, clock); ok {
+				dst = appendDistinct(dst, q)
+			}
+		}
+		tallies.n = 0
+	}
+	return dst
+}
+
+// appendDistinct appends q, unless dst is full or has it already: many servers
+// send both RateLimit-* and X-RateLimit-*.
+func appendDistinct(dst []Quota, q Quota) []Quota {
+	if len(dst) == MaxQuotas || slices.ContainsFunc(dst, q.repeats) {
+		return dst
+	}
+	return append(dst, q)
+}
+
+// repeats reports whether q adds nothing to an earlier quota.
+func (q Quota) repeats(earlier Quota) bool {
+	// A relative and an absolute reset are each rounded to whole seconds.
+	const rounding = 2 * time.Second
+	return q.Name == earlier.Name && q.Unit == earlier.Unit && q.Unenforced == earlier.Unenforced &&
+		q.Limit == earlier.Limit && q.Remaining == earlier.Remaining &&
+		(q.Window == 0 || q.Window == earlier.Window) &&
+		(q.Reset == Unknown || earlier.Reset != Unknown && (q.Reset-earlier.Reset).Abs() < rounding)
+}

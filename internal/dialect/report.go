@@ -1,0 +1,89 @@
+// Package dialect reads what an answer says about quotas and waiting, in the
+// many ways that servers say it. It has general rules and tables of well-known
+// names, and no branch for a vendor. Start at [Read].
+package dialect
+
+import (
+	"net/http"
+	"slices"
+	"time"
+)
+
+// Unknown stands for a number that the answer did not state.
+const Unknown = -1
+
+// Bounds on what is read from one answer. Each is several times what the
+// most talkative API sends, so only a broken or hostile server meets them.
+const (
+	MaxQuotas = 16       // quotas reported
+	MaxBody   = 64 << 10 // bytes of an error's body; its code comes early
+
+	maxLimitHeaders = 64      // headers with "limit" in their name
+	maxHeaderItems  = 32      // lines of a header, and list items of a line
+	maxHeaderLine   = 8 << 10 // bytes in a line; a longer one is junk
+	maxHeaderName   = 128     // bytes in the name of a header or a quota
+)
+
+// A Report is what one answer says.
+type Report struct {
+	Quotas []Quota
+	Cached bool // it is a stored copy, so the server may not have seen the request
+
+	Refused bool // the request was turned away for its rate or the server's load
+	Final   bool // waiting will not help
+	Invited bool // the server asks for a retry, whatever the method
+
+	// RetryAfter is the wait that an error states, be it a refusal or not.
+	// WaitStated tells a wait of 0 from none.
+	RetryAfter time.Duration
+	WaitStated bool
+
+	// What a refusal says of itself. These are hints: most servers give none.
+	Penalty    bool // its wording is that of a limit that bans those who carry on
+	Concurrent bool // it is about requests in flight, not about their rate
+	Reach      Reach
+}
+
+// Read reports what an answer says, and appends its quotas to room[:0]. The body
+// is the start of the answer's, as it came, and may be nil. Read runs on every
+// answer, so for the common dialects it allocates nothing while there is room.
+func Read(room []Quota, status int, header http.Header, body []byte, now time.Time) Report {
+	var (
+		limits = make([]limitHeader, 0, 16)
+		clock  = headerClock{local: now}
+		cache  cacheSigns
+	)
+	for key, lines := range header {
+		switch {
+		case len(lines) == 0 || len(key) > maxHeaderName:
+		case mentionsLimit(key):
+			limits = append(limits, limitHeader{lookUpHeaderName(key), lines})
+		case isHeader(key, "Date"):
+			clock.date = max(clock.date, lines[0]) // max, so that map order cannot matter
+		default:
+			cache.read(key, lines)
+		}
+	}
+
+	r := Report{Quotas: room[:0]}
+	if len(limits) > 0 && !cache.aged {
+		r.Quotas = appendQuotas(r.Quotas, limits, &clock)
+	}
+	if status >= http.StatusBadRequest {
+		r.readError(status, header, body, &clock)
+	}
+	// Some caches call a refusal of their own making a hit.
+	if r.Cached = !r.Refused && (cache.aged || cache.hit); r.Cached {
+		r.Quotas = r.Quotas[:0]
+	}
+	// A limit of 0 means "no limit". It is worth a mention only if it is all that a refusal shows.
+	if !r.Refused || slices.ContainsFunc(r.Quotas, func(q Quota) bool { return !q.zeroLimit() }) {
+		r.Quotas = slices.DeleteFunc(r.Quotas, Quota.zeroLimit)
+	}
+	return r
+}
+
+// DropUnenforced leaves only the quotas that are worth keeping to.
+func (r *Report) DropUnenforced() {
+	r.Quotas = slices.DeleteFunc(r.Quotas, func(q Quota) bool { return q.Unenforced })
+}
