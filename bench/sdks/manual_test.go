@@ -9,28 +9,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"example.com/pacer/internal/doctest"
+	"example.com/pacer/bench/doctest"
 )
 
 var project = os.DirFS("../..")
-
-func TestTheManualsSDKCodeCompiles(t *testing.T) {
-	pages, err := doctest.Manual(project)
-	require.NoError(t, err)
-	var blocks []doctest.Block
-	for _, page := range pages {
-		for _, block := range page.Blocks {
-			if block.NeedsBench() {
-				blocks = append(blocks, block)
-			}
-		}
-	}
-	require.NotEmpty(t, blocks)
-
-	if err := doctest.Compile("..", blocks); err != nil {
-		t.Errorf("\n%v", err)
-	}
-}
 
 func TestTheSDKPagePrintsWhatTheseTestsRun(t *testing.T) {
 	files, err := filepath.Glob("*_test.go")

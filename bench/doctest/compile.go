@@ -13,7 +13,9 @@ import (
 )
 
 // benchPackages are other makers' packages that only the bench module requires.
-var benchPackages = []string{"anthropic", "failsafehttp", "github", "oauth2", "openai", "otelhttp", "resty", "retryablehttp"}
+var benchPackages = []string{
+	"anthropic", "dynamodb", "failsafehttp", "genai", "github", "oauth2", "openai", "otelhttp", "resty", "retryablehttp", "slack",
+}
 
 // NeedsBench reports whether b can be compiled only in the bench module.
 func (b Block) NeedsBench() bool {

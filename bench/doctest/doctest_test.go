@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"example.com/pacer/internal/doctest"
+	"example.com/pacer/bench/doctest"
 )
 
 // markdown makes a file of lines, in which ' stands for a backquote.

@@ -1,0 +1,35 @@
+package sdks
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/slack-go/slack"
+	"github.com/stretchr/testify/assert"
+
+	"example.com/pacer"
+	"example.com/pacer/pacertest"
+)
+
+func newSlack(token string) *slack.Client {
+	return slack.New(token, slack.OptionHTTPClient(&http.Client{Transport: pacer.NewTransport(nil)}))
+}
+
+// slackAt returns the manual's client, pointed at srv.
+func slackAt(srv *pacertest.Server) *slack.Client {
+	client := newSlack("xoxb-test")
+	slack.OptionAPIURL(srv.URL + "/api/")(client)
+	return client
+}
+
+func TestSlack(t *testing.T) {
+	scenario(t, "a call that may not wait gets a WaitError", func(t *testing.T) {
+		client := slackAt(serve(t, hourly(1)))
+		_, err := client.GetUserInfoContext(t.Context(), "U1")
+		assert.NoError(t, err)
+
+		_, err = client.GetUserInfoContext(pacer.NoWait(t.Context()), "U1")
+
+		assert.ErrorAs(t, err, new(*pacer.WaitError))
+	})
+}
