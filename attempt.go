@@ -58,6 +58,7 @@ func (c *call) learn() {
 	c.next = c.scope.settle(c.req.Context(), &c.waiter, o)
 
 	c.reportFleet()
+	c.reportUnknownCosts()
 	if o.report.Refused {
 		c.emit(Event{Kind: EventRefusal, Wait: o.report.RetryAfter})
 	}

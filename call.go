@@ -60,9 +60,8 @@ func (c *call) enterScope() error {
 	c.scope = c.t.scopes.enter(c.t, req)
 
 	w, wishes := &c.waiter, wishesOf(ctx)
-	w.target, w.costs = request.NewTarget(req.Method, req.URL.Path, body.Length(req)), wishes.costs
-	w.group = w.target.Group()
-	w.light = mayBeFree(req)
+	w.target, w.cost = request.Describe(req)
+	w.group, w.cost.Stated = w.target.Group(), wishes.costs
 	w.ticket.charges = c.charges[:0]
 	w.Call, w.Route, w.Number = w, w.target.Route.Hash(), c.t.arrivals.Add(1)
 	w.Priority, w.NoWait, w.Deadline = wishes.priority, wishes.noWait, never

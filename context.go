@@ -4,13 +4,15 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"example.com/pacer/internal/request"
 )
 
 // wishes are what a caller asks for one request, through its context.
 type wishes struct {
 	priority int
 	noWait   bool
-	costs    []statedCost
+	costs    []request.Stated
 }
 
 type wishesKey struct{}
@@ -38,9 +40,11 @@ func NoWait(ctx context.Context) context.Context {
 }
 
 // Cost returns a context whose requests each take n from the quotas with the
-// given [Quota.Unit] or [Quota.Name], such as "tokens". Call it again for
-// another unit. By default a request costs 1, or in tokens a quarter of its
-// body's length, and the answers correct that.
+// given [Quota.Unit] or [Quota.Name]. "tokens" leaves out a quota of output
+// tokens. "input-tokens" and "output-tokens" match under any provider's prefix.
+// Call it again for another unit. One that matches no quota is reported once,
+// as [EventUnknownCost]. By default a request costs 1, or in tokens what its
+// body shows, and the answers correct that.
 //
 // It panics if unit is empty or n is negative.
 func Cost(ctx context.Context, unit string, n int64) context.Context {
@@ -48,6 +52,6 @@ func Cost(ctx context.Context, unit string, n int64) context.Context {
 		panic(fmt.Sprintf("pacer: Cost: want a unit and a cost of at least 0, got %q and %d", unit, n))
 	}
 	w := wishesOf(ctx)
-	w.costs = append(slices.Clip(w.costs), statedCost{unit, n})
+	w.costs = append(slices.Clip(w.costs), request.Stated{Name: unit, N: n})
 	return context.WithValue(ctx, wishesKey{}, w)
 }

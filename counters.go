@@ -4,8 +4,11 @@ import (
 	"fmt"
 	"hash/fnv"
 	"math"
+	"slices"
+	"sync"
 
 	"example.com/pacer/internal/queue"
+	"example.com/pacer/internal/request"
 )
 
 // counters are the quotas that a scope's server publishes, and which requests spend each.
@@ -134,7 +137,7 @@ func (l *counters) claim(d *demand, a *account, k link, own *limits, now instant
 
 // tooLarge returns a quota that can never hold the cost that d's caller stated.
 func (l *counters) tooLarge(d *demand) (quota quotaKey, cost int64, found bool) {
-	if len(d.costs) == 0 {
+	if len(d.cost.Stated) == 0 {
 		return quotaKey{}, 0, false
 	}
 	if r := l.Routes.nearest(&d.target.Route); r != nil {
@@ -173,4 +176,54 @@ func (l *counters) paused(own *limits, now instant) bool {
 		}
 	}
 	return false
+}
+
+// stated returns the cost that d's caller gave for q, if any.
+func (d *demand) stated(q quotaKey) (cost int64, ok bool) {
+	return d.cost.StatedFor(new(request.NewMeter(q.Name, q.Unit)))
+}
+
+// weight estimates what d takes from q, given what the server last said that its route costs, if anything.
+func (d *demand) weight(q quotaKey, routeCost float64) float64 {
+	return d.cost.Weight(new(request.NewMeter(q.Name, q.Unit)), routeCost)
+}
+
+// matches reports whether a stated cost applies to any quota that the server has published.
+func (l *counters) matches(cost request.Stated) bool {
+	return slices.ContainsFunc(l.Accounts, func(a *account) bool { return cost.Matches(new(request.NewMeter(a.Quota.Name, a.Quota.Unit))) })
+}
+
+// maxUnknownCosts bounds the names that are remembered, should a program make them up.
+const maxUnknownCosts = 64
+
+// unknownCosts are the names of stated costs that have been reported to match no quota.
+type unknownCosts struct {
+	mu    sync.Mutex
+	names []string
+}
+
+// add reports whether name is new.
+func (u *unknownCosts) add(name string) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if len(u.names) == maxUnknownCosts || slices.Contains(u.names, name) {
+		return false
+	}
+	u.names = append(u.names, name)
+	return true
+}
+
+// reportUnknownCosts tells of each stated cost that a success has shown to match no quota.
+func (c *call) reportUnknownCosts() {
+	if len(c.t.observers) == 0 || !succeeded(&c.outcome) || c.outcome.cached {
+		return
+	}
+	for _, cost := range c.waiter.cost.Stated {
+		c.scope.mu.Lock()
+		known := c.scope.ledger.matches(cost)
+		c.scope.mu.Unlock()
+		if !known && c.t.scopes.unknownCosts.add(cost.Name) {
+			c.emit(Event{Kind: EventUnknownCost, Err: fmt.Errorf("pacer: Cost: the server has published no quota with the unit or name %q", cost.Name)})
+		}
+	}
 }

@@ -19,6 +19,9 @@ const (
 	EventRetry   EventKind = "retry"   // another attempt will follow, after at least Wait
 	EventGiveUp  EventKind = "give_up" // the request is out of attempts, or cannot wait
 
+	// EventUnknownCost comes once for each name given to [Cost] that matches no quota. Err tells which.
+	EventUnknownCost EventKind = "unknown_cost"
+
 	// These come once for each change, with whichever request is the next to notice.
 	EventFleetDown EventKind = "fleet_down" // the [Fleet] failed with Err, so the replica paces alone
 	EventFleetUp   EventKind = "fleet_up"   // the Fleet answers again
@@ -30,7 +33,7 @@ type Event struct {
 	Kind  EventKind
 	Cause Cause // of a wait, or of giving up without sending; a resume has the last of several
 	Wait  time.Duration
-	Err   error // of EventFleetDown
+	Err   error // of EventFleetDown and EventUnknownCost
 
 	Method, Host string
 	Attempts     int // made so far
@@ -79,7 +82,7 @@ func (c *call) reportFleet() {
 func (e Event) log(ctx context.Context, logger *slog.Logger) {
 	level := slog.LevelInfo
 	switch {
-	case e.Kind == EventGiveUp || e.Kind == EventFleetDown:
+	case e.Kind == EventGiveUp || e.Kind == EventFleetDown || e.Kind == EventUnknownCost:
 		level = slog.LevelWarn
 	case (e.Kind == EventWait || e.Kind == EventResume) && e.Wait < time.Second:
 		level = slog.LevelDebug

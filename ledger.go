@@ -35,9 +35,8 @@ type ledger struct {
 type demand struct {
 	target  request.Target
 	group   request.Group // the narrowest that holds it
-	costs   []statedCost  // by the caller
+	cost    request.Cost
 	retry   bool
-	light   bool // some servers do not count its kind
 	waited  bool
 	backlog bool // others wait behind it
 	hurried bool

@@ -11,10 +11,14 @@ import (
 	"sync"
 
 	"example.com/pacer/internal/queue"
+	"example.com/pacer/internal/request"
 )
 
 // A scopeTable finds the scope of a request, and forgets those not in use.
 type scopeTable struct {
+	callers      request.Callers
+	unknownCosts unknownCosts
+
 	mu      sync.Mutex
 	byKey   map[uint64]*scope
 	sweepAt int // the size at which to sweep
@@ -33,36 +37,49 @@ const (
 // scopeSeed is random, so that nobody can choose two credentials that collide.
 var scopeSeed = maphash.MakeSeed()
 
-// identity calls yield with each part of what makes req's scope, in no fixed order.
-func (t *Transport) identity(req *http.Request, yield func(string)) {
+// identity yields each part of what makes req's scope, in no fixed order.
+func (t *Transport) identity(req *http.Request, yield func(request.Part)) {
 	if t.scopeOf != nil {
-		yield(t.scopeOf(req))
-		return
-	}
-	host := strings.ToLower(req.URL.Host)
-	if req.URL.Scheme == "https" {
-		host = strings.TrimSuffix(host, ":443")
+		yield(request.Part{Value: t.scopeOf(req)})
 	} else {
-		host = strings.TrimSuffix(host, ":80")
-		yield(req.URL.Scheme)
+		t.scopes.callers.Parts(req, yield)
 	}
-	yield(host)
-	credentials(req, yield)
 }
 
 // fleetKey returns a name for req's scope on which every replica agrees.
 func (t *Transport) fleetKey(req *http.Request) string {
 	var parts []string
-	t.identity(req, func(part string) { parts = append(parts, part) })
+	t.identity(req, func(p request.Part) {
+		if p.Tenancy != "" {
+			p.Value = p.Tenancy + "\n" + p.Value // which no header can hold
+		}
+		parts = append(parts, p.Value)
+	})
+	return keyOfParts(parts)
+}
+
+// firstFleetKey returns the name under which a version 1 record for req is
+// stored. It is the fleetKey, unless req has a JWT or names a tenant.
+func (t *Transport) firstFleetKey(req *http.Request) string {
+	if t.scopeOf != nil {
+		return t.fleetKey(req)
+	}
+	var parts []string
+	request.Credentials(req, func(part string) { parts = append(parts, part) })
+	return keyOfParts(parts)
+}
+
+// keyOfParts is a stored format.
+func keyOfParts(parts []string) string {
 	slices.Sort(parts)
-	sum := sha256.Sum256(fmt.Appendf(nil, "pacer %d %q", fleetFormat, parts))
+	sum := sha256.Sum256(fmt.Appendf(nil, "pacer 1 %q", parts))
 	return fmt.Sprintf("%x", sum[:16])
 }
 
 // enter returns req's scope, counting the caller among its users.
 func (table *scopeTable) enter(t *Transport, req *http.Request) *scope {
 	var key uint64
-	t.identity(req, func(part string) { key += maphash.String(scopeSeed, part) })
+	t.identity(req, func(p request.Part) { key += maphash.Comparable(scopeSeed, p) })
 	if s := table.use(key, nil); s != nil {
 		return s
 	}

@@ -61,7 +61,7 @@ func (t *timetable) book(d *demand) {
 // leastCost takes an estimate to be up to twice the truth. It leaves nothing for strangers, who may go.
 func (b *localBucket) leastCost(d *demand) float64 {
 	switch weight := d.weight(b.Quota, 0); {
-	case d.light:
+	case d.cost.MayBeFree:
 		return 0
 	case b.Price.Estimated:
 		return b.cost(weight) / 2

@@ -1,10 +1,16 @@
-// Package request tells which counters a request might spend.
+// Package request tells which counters a request might spend, and about how much.
+//
+//   - Who is calling makes its scope (caller.go, credential.go, jwt.go).
+//   - What it is aimed at makes its route and its resource (target.go, group.go).
+//   - What its body holds, or its caller states, makes its cost (body.go, scan.go, cost.go).
 package request
 
 import (
 	"cmp"
 	"net/http"
 	"strings"
+
+	"example.com/pacer/internal/body"
 )
 
 // A Target is what a request is aimed at. It holds only hashes, because some
@@ -38,12 +44,51 @@ func fnv(hash uint32, s string) uint32 {
 	return hash
 }
 
+// Describe returns what req is aimed at, and what its body shows of its cost.
+func Describe(req *http.Request) (Target, Cost) {
+	t := NewTarget(req.Method, req.URL.Path, body.Length(req))
+	c := readContent(req, t.Bytes)
+	t.Model = cmp.Or(t.Model, c.model)
+	cost := c.cost(t.Bytes)
+	cost.MayBeFree = req.Method == http.MethodHead || req.Header["If-None-Match"] != nil || req.Header["If-Modified-Since"] != nil
+	return t, cost
+}
+
 // NewTarget returns the target of a request with so many bytes in its body.
 func NewTarget(method, path string, bytes int64) Target {
 	method = cmp.Or(method, http.MethodGet)
 	t := Target{Route: Route{Method: fnv(fnvOffset, method)}, Bytes: bytes}
 	t.Write = method != http.MethodGet && method != http.MethodHead && method != http.MethodOptions
-	r, i := &t.Route, 0
+	if method == http.MethodPost {
+		if before, model, action, found := cutModel(path); found {
+			t.Model = fnv(fnvOffset, model)
+			t.addSegments(action, t.addSegments(before, 0))
+			return t
+		}
+	}
+	t.addSegments(path, 0)
+	return t
+}
+
+// cutModel finds a model that a path asks to do something, as in
+// /models/gemini-2.5-pro:generateContent or /model/claude-v2:1/converse.
+func cutModel(path string) (before, model, action string, found bool) {
+	for _, collection := range [...]string{"/models/", "/model/"} {
+		i := strings.Index(path, collection)
+		if i < 0 {
+			continue
+		}
+		before, rest := path[:i+len(collection)], path[i+len(collection):]
+		if end := strings.LastIndexAny(rest, ":/"); end > 0 && end < len(rest)-1 && !isNumber(rest[:end]) {
+			return before, rest[:end], rest[end+1:], true
+		}
+	}
+	return "", "", "", false
+}
+
+// addSegments adds a path to the route from its ith segment on, and returns where the next goes.
+func (t *Target) addSegments(path string, i int) int {
+	r := &t.Route
 	for segment := range strings.SplitSeq(path, "/") {
 		if segment == "" {
 			continue
@@ -59,7 +104,7 @@ func NewTarget(method, path string, bytes int64) Target {
 		}
 		i = min(i+1, len(r.Segments)-1) // the last takes all the rest
 	}
-	return t
+	return i
 }
 
 // Hash folds r into one number.
@@ -98,3 +143,6 @@ func hasDigit(s string) bool {
 	}
 	return false
 }
+
+// isNumber reports whether s has nothing but digits.
+func isNumber(s string) bool { return strings.Trim(s, "0123456789") == "" }

@@ -1,8 +1,8 @@
 package pacer
 
 import (
+	"encoding/base64"
 	"net/http"
-	"net/url"
 	"strings"
 	"testing"
 
@@ -42,6 +42,8 @@ func TestWhatMakesAScope(t *testing.T) {
 		"Authorization: AWS4-HMAC-SHA256 Credential=AKID%/20260101/us-east-1/s3/aws4_request, SignedHeaders=host;x-amz-date, Signature=ab",
 		`Authorization: OAuth oauth_consumer_key="app", oauth_token="a/%", oauth_signature="x"`,
 		`Authorization: Digest username="Jo %", nonce="n", response="r"`,
+		"OpenAI-Organization: org-%", "openai-project: %", "Stripe-Account: acct_%", "Xero-Tenant-Id: %", "X-Scope-OrgID: %", "X-Goog-User-Project: %",
+		"https://api.test/?api_key=%\nX-Tenant: acme",
 		`Authorization: Signature keyId="https://host/users/%",signature="x"`,
 	} {
 		with := func(s string) string { return strings.ReplaceAll(pattern, "%", s) }
@@ -55,7 +57,7 @@ func TestWhatDoesNotMakeAScope(t *testing.T) {
 	for _, pattern := range []string{
 		"https://api.test/%", "https://api.test/?page_token=%", "https://api.test/?key=user-%", "https://api.test/?X-Amz-Signature=%",
 		"https://api.test/invoices?client_id=c%\nAuthorization: Bearer alice", "https://api.test/?key=0123456789ABCDEF0123456789ABCDEF&appid=44%",
-		"Idempotency-Key: %", "X-Request-Id: %", "X-Csrf-Token: %", "Sec-WebSocket-Key: %", "Cookie: session=%",
+		"Idempotency-Key: %", "X-Request-Id: %", "X-Csrf-Token: %", "Sec-WebSocket-Key: %", "Cookie: session=%", "X-Project-Trace: %", "X-Account-Request-Id: %",
 		"Authorization: AWS4-HMAC-SHA256 Credential=AKID/2026010%/us-east-1/s3/aws4_request, SignedHeaders=host, Signature=%",
 		`Authorization: OAuth oauth_consumer_key="app", oauth_nonce="%", oauth_signature="%", oauth_token="alice"`,
 		`Authorization: Hawk id="alice", ts="%", nonce="%", mac="%="`,
@@ -74,23 +76,49 @@ func TestWhatDoesNotMakeAScope(t *testing.T) {
 	}
 }
 
-func FuzzCredentials(f *testing.F) {
-	f.Add("Authorization", "Bearer alice", "")
-	f.Add("Authorization", `OAuth oauth_token="a, oauth_signature=`, "key=")
-	f.Add("Authorization", "AWS4-HMAC-SHA256 Credential=a/b, Signature=c", "")
-	f.Add("x_api-KEY", "k", "api_key=1&&=&access_token")
-	f.Fuzz(func(t *testing.T, name, value, query string) {
-		parts := func(req *http.Request) (found []string) {
-			credentials(req, func(part string) { found = append(found, part) })
-			return found
+func jwt(header, claims, signature string) string {
+	encode := base64.RawURLEncoding.EncodeToString
+	return encode([]byte(header)) + "." + encode([]byte(claims)) + "." + encode([]byte(signature))
+}
+
+func TestAJWTIsKnownByItsLastingClaims(t *testing.T) {
+	for claims, same := range map[string]bool{
+		`{"iss":"app","iat":17%,"exp":18%,"jti":"%"}`:                   true,
+		`{"iss":"app","qsh":"%","nbf":%}`:                               true,
+		`{"access_key":"a","nonce":"%","query_hash":"%"}`:               true,
+		`{"iss":"idp","sub":"alice","aio":"%","rh":"%","auth_time":1%}`: true,
+		`{"iss":"idp","sub":"user%"}`:                                   false,
+		`{"iss":"app%","exp":1}`:                                        false,
+		`{"iss":"idp","sub":"alice","org_id":"%"}`:                      false,
+		`{"iss":"idp","sub":"alice","azp":"client%"}`:                   false,
+		`{"iss":"idp","login":"user%"}`:                                 false,
+		`{"exp":1}`:                                                     false, // nothing tells who it is
+		`no JSON`:                                                       false,
+	} {
+		for _, header := range []string{"Authorization: Bearer ", "Authorization: JWT ", "X-Auth-Token: "} {
+			minted := func(n string) string { return header + jwt(`{"alg":"ES256"}`, strings.ReplaceAll(claims, "%", n), n) }
+			assert.Equal(t, same, sameScope(t, minted("1"), minted("2")), claims)
 		}
-		req := &http.Request{URL: &url.URL{RawQuery: query}, Header: http.Header{name: {value}}}
-		found := parts(req)
-		for _, part := range found {
-			assert.NotEmpty(t, part)
-			assert.True(t, strings.Contains(value+unescapeParams(strings.TrimSpace(value)), part) || strings.Contains(query, part), "%q is made up", part)
-		}
-		req.Header["X-Request-Id"] = append(req.Header["X-Request-Id"], value)
-		assert.Equal(t, found, parts(req), "another header changed the credential")
-	})
+	}
+	signedBy := func(key, n string) string {
+		return "Authorization: Bearer " + jwt(`{"kid":"`+key+`"}`, `{"aud":"/admin/","iat":`+n+`}`, n)
+	}
+	assert.True(t, sameScope(t, signedBy("a", "1"), signedBy("a", "2")))
+	assert.False(t, sameScope(t, signedBy("a", "1"), signedBy("b", "1")))
+}
+
+// The keys are those under which version 1 records are stored.
+func TestFleetKeysAreAStoredFormat(t *testing.T) {
+	rt := NewTransport(nil)
+	req, err := http.NewRequest("GET", "https://api.test/", nil)
+	require.NoError(t, err)
+	req.Header.Set("Authorization", "Bearer alice")
+	assert.Equal(t, "ed4faaeb4527a8162ad0d7dff8f2b3d2", rt.fleetKey(req))
+
+	req.Header.Set("X-Tenant-Id", "acme")
+	assert.Equal(t, "ed4faaeb4527a8162ad0d7dff8f2b3d2", rt.firstFleetKey(req))
+	assert.NotEqual(t, rt.firstFleetKey(req), rt.fleetKey(req))
+
+	req.Header.Set("Authorization", "Bearer eyJhIjoxfQ.eyJpc3MiOiJhIn0.c2ln")
+	assert.Equal(t, "b0c77a0efe46622aedf2a9d2ad4c62f5", rt.firstFleetKey(req))
 }

@@ -1,8 +1,7 @@
-package pacer
+package request
 
 import (
 	"iter"
-	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -34,34 +33,20 @@ var (
 	signatureParams = []string{"sig", "mac", "nonce", "response"}
 )
 
-// credentials calls yield with each part of req that says who is calling, in no fixed order.
-func credentials(req *http.Request, yield func(string)) {
-	found := false
-	note := func(part string) {
-		if part != "" {
-			found = true
-			yield(part)
-		}
-	}
-	for name, lines := range req.Header {
-		switch {
-		case len(lines) == 0:
-		case strings.EqualFold(name, "Authorization"), strings.EqualFold(name, "X-Authorization"):
-			authorizedAs(strings.TrimSpace(lines[0]), note)
-		case namesKey(name):
-			note(strings.TrimSpace(lines[0]))
-		}
-	}
-	if found {
-		return // a client_id in the query is then what is asked about, not who asks
-	}
-	for param := range strings.SplitSeq(req.URL.RawQuery, "&") {
+// isAuthorization reports whether a header holds a scheme and its credentials.
+func isAuthorization(name string) bool {
+	return len(name) >= len("Authorization") && (strings.EqualFold(name, "Authorization") || strings.EqualFold(name, "X-Authorization"))
+}
+
+// credentialsInURL yields the parts of u that say who is calling.
+func credentialsInURL(u *url.URL, yield func(string)) {
+	for param := range strings.SplitSeq(u.RawQuery, "&") {
 		if name, value, _ := strings.Cut(param, "="); isKeyParam(name, value) {
-			note(value)
+			yield(value)
 		}
 	}
-	if req.URL.User != nil {
-		note(req.URL.User.String())
+	if u.User != nil {
+		yield(u.User.String())
 	}
 }
 
@@ -72,7 +57,7 @@ func isKeyParam(name, value string) bool {
 	if name == "key" {
 		return len(value) >= minBareKey
 	}
-	return namesKey(name) && (!endsInLetters(name, "id") || value == "" || strings.Trim(value, "0123456789") != "")
+	return namesKey(name) && (!endsInLetters(name, "id") || !isNumber(value))
 }
 
 func namesKey(name string) bool {

@@ -1,0 +1,117 @@
+package request
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"reflect"
+	"strings"
+	"unsafe"
+)
+
+// reach is how much is read at each end of a body. It holds a prompt of a
+// quarter of a million tokens. SDKs put the model after the messages, so the end matters too.
+const reach = 1 << 20
+
+// streamBytes stands in for the length of a body that does not state it.
+const streamBytes = 4 << 10
+
+// readContent returns what req's body holds. One that cannot be read is taken for text.
+func readContent(req *http.Request, length int64) content {
+	if length <= 0 {
+		return content{}
+	}
+	var kind string
+	if lines := req.Header["Content-Type"]; len(lines) > 0 {
+		kind = strings.ToLower(lines[0])
+	}
+	switch family, _, _ := strings.Cut(kind, "/"); {
+	case family == "multipart", family == "audio", family == "image", family == "video":
+		return content{media: 1, mediaBytes: length}
+	case req.Method != http.MethodPost, req.GetBody == nil, !mayBeJSON(kind):
+		return content{}
+	}
+	return readCopy(req, length)
+}
+
+// mayBeJSON allows for the types that fetch and curl give to a body that has none.
+func mayBeJSON(kind string) bool {
+	return kind == "" || strings.Contains(kind, "json") || strings.HasPrefix(kind, "text/plain") || strings.HasSuffix(kind, "urlencoded")
+}
+
+// readCopy reads the body through GetBody. Some SDKs return from it the very
+// reader that is about to be sent, rewound. So it is called again at the end.
+func readCopy(req *http.Request, length int64) content {
+	body, err := req.GetBody()
+	if err != nil || body == nil {
+		return content{}
+	}
+	ends := &bodyEnds{length: length}
+	ends.readFrom(body)
+	closeCopy(req, body)
+	if body, err = req.GetBody(); err == nil && body != nil {
+		closeCopy(req, body)
+	}
+	return ends.content
+}
+
+// closeCopy closes what GetBody returned, unless that is the request's own body.
+func closeCopy(req *http.Request, body io.ReadCloser) {
+	if reflect.TypeOf(body).Kind() != reflect.Pointer || body != req.Body {
+		body.Close()
+	}
+}
+
+// bodyEnds is a writer that scans the two ends of the body that is written to it.
+type bodyEnds struct {
+	length  int64
+	pieces  []byte // of a body that comes in several writes
+	content content
+}
+
+var errEnough = errors.New("enough of the body has been read")
+
+// readFrom costs no copy for a body in memory, which writes itself all at once.
+// Of any other it reads the start, and the end if it can seek.
+func (e *bodyEnds) readFrom(body io.Reader) {
+	_, _ = io.Copy(e, body) // what could be read is all there is to go by
+	if e.pieces == nil {
+		return
+	}
+	head := asString(e.pieces)
+	if int64(len(head)) >= e.length {
+		e.content = scanWhole(head)
+		return
+	}
+	var tail []byte
+	if seeker, ok := body.(io.Seeker); ok && e.length > 2*reach {
+		if _, err := seeker.Seek(-reach, io.SeekEnd); err == nil {
+			tail, _ = io.ReadAll(io.LimitReader(body, reach))
+		}
+	}
+	e.content = scanEnds(head, e.length-int64(len(head)+len(tail)), asString(tail))
+}
+
+func (e *bodyEnds) Write(piece []byte) (int, error) { return e.WriteString(asString(piece)) }
+
+func (e *bodyEnds) WriteString(piece string) (int, error) {
+	if e.pieces == nil {
+		if int64(len(piece)) >= e.length {
+			e.content = scanWhole(piece)
+			return 0, errEnough
+		}
+		most := e.length
+		if most > 2*reach {
+			most = reach
+		}
+		e.pieces = make([]byte, 0, most)
+	}
+	n := min(len(piece), cap(e.pieces)-len(e.pieces))
+	if e.pieces = append(e.pieces, piece[:n]...); len(e.pieces) == cap(e.pieces) {
+		return n, errEnough
+	}
+	return n, nil
+}
+
+// asString views b without a copy. That is safe because a scan keeps no part of its input.
+func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
