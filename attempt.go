@@ -51,8 +51,8 @@ func (c *call) learn() {
 		o.status, o.report = c.resp.StatusCode, c.readAnswer(now)
 		o.cached = o.report.Cached
 	}
-	if wait := statedWait(o); wait > 0 {
-		o.pause = o.back.Add(pauseFor(wait, c.patience(), c.t.rand.Float64()))
+	if c.demanded = c.demandedWait(); c.demanded > 0 {
+		o.pause = o.back.Add(pauseFor(c.demanded, c.patience(), c.t.rand.Float64()))
 	}
 	c.stage = stageSettled
 	c.next = c.scope.settle(c.req.Context(), &c.waiter, o)
@@ -66,14 +66,42 @@ func (c *call) learn() {
 
 func (c *call) readAnswer(now time.Time) dialect.Report {
 	status, custom := c.resp.StatusCode, c.t.parser
-	var start []byte
-	if dialect.MayRefuse(status) || custom != nil && status >= http.StatusBadRequest {
-		start = body.Peek(c.resp)
-	}
+	start := c.peekAnswer()
 	report := dialect.Read(c.quotas[:0], status, c.resp.Header, start, now)
 	if custom != nil {
 		report = custom(status, c.resp.Header, start, now).overrule(report)
 	}
+	if report.QuotaInBody {
+		c.scope.habits.quotaInBody.Store(true)
+	}
 	report.DropUnenforced()
 	return report
+}
+
+// peekAnswer returns as much of the answer's body as may say something about
+// limits. Of an ordinary success and of a stream, that is nothing.
+func (c *call) peekAnswer() []byte {
+	resp, custom := c.resp, c.t.parser != nil
+	switch {
+	case resp.StatusCode == http.StatusOK && dialect.IsGraphQL(c.req, resp.Header) && !dialect.IsStream(resp.Header):
+		return c.peekResult()
+	case resp.StatusCode >= http.StatusBadRequest && (custom || dialect.NeedsErrorBody(resp.StatusCode, resp.Header)):
+		return body.Peek(resp, dialect.MaxBody, nil)
+	}
+	return nil
+}
+
+// peekResult returns the start of a GraphQL result. Its first bytes tell whether it
+// may be a refusal. The rest is waited for only if it is short, or its end is known to be of use.
+func (c *call) peekResult() []byte {
+	resp := c.resp
+	endMatters := c.t.parser != nil || c.scope.habits.quotaInBody.Load()
+	switch length := resp.ContentLength; {
+	case endMatters && length <= dialect.MaxResult:
+		return body.Peek(resp, dialect.MaxResult, nil)
+	case 0 < length && length <= dialect.MaxBody:
+		return body.Peek(resp, dialect.MaxBody, nil)
+	}
+	encoding := dialect.Encoding(resp.Header)
+	return body.Peek(resp, dialect.MaxBody, func(start []byte) bool { return dialect.ShowsNoRefusal(encoding, start) })
 }

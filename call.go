@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"time"
 
 	"github.com/cenkalti/backoff/v4"
 
@@ -25,10 +26,11 @@ type call struct {
 	stay      stay
 
 	// The latest attempt's result, kept until another attempt is sure to leave.
-	resp    *http.Response
-	err     error
-	outcome outcome
-	next    hold // what would have held up a retry when a refusal came
+	resp     *http.Response
+	err      error
+	outcome  outcome
+	next     hold          // what would have held up a retry when a refusal came
+	demanded time.Duration // the least wait that a refusal demands, or 0
 
 	tries   tries
 	backOff backoff.BackOff

@@ -14,11 +14,13 @@ const Unknown = -1
 // A Report is what one response says about quotas and waiting.
 type Report struct {
 	// Refused is true if the server turned the request away for its rate or
-	// its load: a 429, 503 or 529, or a 403 that shows signs of a rate limit.
+	// its load: a 429, 503 or 529, a 403 that shows signs of a rate limit,
+	// another 4xx with a throttling code or a wait, or a GraphQL result that
+	// has such an error and no data.
 	Refused bool
 
 	// Final is true if waiting will not help: the server asks for no retry,
-	// the account has nothing left to spend, or the request can never fit.
+	// the account or the day has nothing left to spend, or the request can never fit.
 	Final bool
 
 	// RetryAfter is the wait that a refusal states, or 0 if it states none
@@ -61,9 +63,10 @@ type Quota struct {
 
 // Parse reports what a response says about quotas and waiting. It reads the
 // X-RateLimit family in its many spellings, every draft of the IETF RateLimit
-// fields, and Retry-After. A value that makes no sense counts as absent.
+// fields, Retry-After, and the codes, waits and quotas that bodies commonly hold.
+// A value that makes no sense counts as absent.
 //
-// The body is the start of a refusal's body, plain or in gzip or deflate, and may be nil.
+// The body is the start of an error's or of a GraphQL result's, plain or in gzip or deflate, and may be nil.
 // Absolute times are measured from the Date header, or from now if there is none.
 // Parse does not modify its arguments, and is safe for concurrent use.
 func Parse(status int, header http.Header, body []byte, now time.Time) Report {
@@ -87,6 +90,7 @@ func (r Report) overrule(own dialect.Report) dialect.Report {
 	read.Cached = own.Cached && !r.Refused
 	if r.Refused && r.RetryAfter != own.RetryAfter {
 		read.RetryAfter, read.WaitStated = max(r.RetryAfter, 0), r.RetryAfter > 0
+		read.PlainWait = read.RetryAfter
 	}
 	if !read.Cached {
 		for _, q := range r.Quotas[:min(len(r.Quotas), dialect.MaxQuotas)] {

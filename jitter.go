@@ -2,11 +2,14 @@ package pacer
 
 import (
 	"math/rand/v2"
+	"net/http"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
 
+	"example.com/pacer/internal/body"
 	"example.com/pacer/internal/clock"
+	"example.com/pacer/internal/dialect"
 )
 
 const (
@@ -17,7 +20,125 @@ const (
 	// A few seconds scatter a crowd as well as minutes would.
 	minPauseJitter = 100 * time.Millisecond
 	maxPauseJitter = 5 * time.Second
+
+	// A penalty that states no wait lasts a minute, and twice as long each time.
+	// Servers that refuse so, as GitHub does, ban clients that come back sooner.
+	firstPenalty   = time.Minute
+	longestPenalty = 10 * time.Minute // ten attempts then span an hourly cap
+
+	// trustedAttempts is how many attempts take a refusal's word as exact. Ten waits
+	// of 50 ms would use up a call's attempts while a plain backoff had hardly begun.
+	trustedAttempts = 3
 )
+
+// demandedWait returns the least wait that the latest refusal demands, or 0.
+func (c *call) demandedWait() time.Duration {
+	switch r := &c.outcome.report; {
+	case !r.Refused || r.Final:
+		return 0
+	case r.RetryAfter > 0:
+		return min(r.RetryAfter, longestSpan)
+	case c.outcome.status >= http.StatusInternalServerError:
+		return 0
+	case r.Penalty:
+		c.tries.penalties++
+		grown := min(firstPenalty<<min(c.tries.penalties-1, 8), longestPenalty)
+		return max(min(grown, c.patience()/2), firstPenalty, uncountedReset(r.Quotas))
+	}
+	return uncountedReset(c.outcome.report.Quotas)
+}
+
+// uncountedReset returns the first reset that comes with no count of what remains,
+// or 0. The ledger cannot keep such a quota, so its reset is taken for the wait.
+func uncountedReset(quotas []dialect.Quota) (wait time.Duration) {
+	for _, q := range quotas {
+		switch {
+		case q.Spent() && q.Reset >= 0:
+			return 0 // the ledger knows when credit returns
+		case q.Remaining < 0 && q.Reset > 0 && (wait == 0 || q.Reset < wait):
+			wait = min(q.Reset, longestSpan)
+		}
+	}
+	return wait
+}
+
+// retryWait returns the least wait before another attempt, if one is allowed.
+func (c *call) retryWait() (wait time.Duration, allowed bool) {
+	r := &c.outcome.report
+	if r.Refused && c.tries.satOutReset {
+		c.scope.habits.resetMisled.Store(true)
+	}
+	if !c.tries.allow(r.Refused, c.t.maxAttempts, c.t.maxFailures) || !body.Replayable(c.req) {
+		return 0, false
+	}
+	if c.demanded > 0 {
+		return c.hedge(c.demanded), true
+	}
+	if wait, allowed = c.nextBackOff(); !allowed {
+		return 0, false
+	}
+	if r.Refused {
+		return max(wait, c.lastResort()), true
+	}
+	if asked := min(r.RetryAfter, longestSpan); asked > wait { // a failure pauses nobody else, but its own retry heeds Retry-After
+		wait = pauseFor(asked, c.patience(), c.t.rand.Float64())
+	}
+	return wait, true
+}
+
+// nextBackOff returns the next wait of the call's backoff, unless that has stopped.
+func (c *call) nextBackOff() (wait time.Duration, allowed bool) {
+	if c.backOff == nil {
+		c.backOff = c.t.newBackOff()
+		c.backOff.Reset()
+	}
+	if wait = c.backOff.NextBackOff(); wait == backoff.Stop {
+		return 0, false
+	}
+	// Our own choice of a wait must not cost an attempt that the deadline has room for.
+	if _, ours := c.backOff.(jittered); ours && c.waiter.Deadline != never {
+		if left := c.patience(); firstBackOff <= left && left < wait && wait <= 3*left && left < c.t.maxWait {
+			wait = clock.Scale(left, 0.9)
+		}
+	}
+	return max(min(wait, longestSpan), 0), true
+}
+
+// hedge lengthens a demanded wait that has proved too short several times, to that
+// of a client that only retries: Retry-After as it stands, or else the backoff.
+func (c *call) hedge(demanded time.Duration) time.Duration {
+	plain := c.outcome.report.PlainWait
+	if c.tries.made <= trustedAttempts {
+		return demanded
+	}
+	if plain == 0 {
+		plain = min(firstBackOff<<min(c.tries.made-1, 8), longestBackOff)
+	}
+	return max(demanded, min(plain, c.patience()/2))
+}
+
+// lastResort returns the wait before the last attempt of a call that a backoff has not got
+// through, or 0. Some servers refuse until their reset although they show credit. That
+// is not the cause if other calls succeed meanwhile, or if it has been tried in vain.
+func (c *call) lastResort() (wait time.Duration) {
+	habits, before := &c.scope.habits, c.tries.successes
+	c.tries.successes = habits.successes.Load()
+	lastOfMany := c.tries.made == c.t.maxAttempts-1 && c.tries.made > trustedAttempts
+	if !lastOfMany || c.tries.successes != before || habits.resetMisled.Load() || c.outcome.status >= http.StatusInternalServerError {
+		return 0
+	}
+	patience := c.patience()
+	for _, q := range c.outcome.report.Quotas {
+		if q.Spent() {
+			return 0 // the ledger knows when credit returns
+		}
+		if q.Reset > longestBackOff && q.Reset < patience-time.Second {
+			wait = max(wait, q.Reset+time.Second) // it may be rounded down
+		}
+	}
+	c.tries.satOutReset = wait > 0
+	return wait
+}
 
 // newDefaultBackOff waits 1 s, 2 s, 4 s and so on to a minute, plus up to half.
 func newDefaultBackOff(rng *rand.Rand) backoff.BackOff {

@@ -135,8 +135,9 @@ func WithRetryRule(rule func(req *http.Request, resp *http.Response, err error, 
 
 // WithParser replaces the default, [Parse], for a server with headers of its
 // own. It runs on every response, and may call Parse and amend the report. The
-// body is the first 64 KiB of an error response's, or what comes of it in a
-// second, and nil for other responses. It must not modify its arguments.
+// body is the first 64 KiB of an error response's or the first MiB of a GraphQL
+// result's, or what comes of it in a second. It is nil for other responses. The
+// parser must not modify its arguments.
 func WithParser(parse func(status int, header http.Header, body []byte, now time.Time) Report) Option {
 	return func(s *settings) {
 		mustHold(parse != nil, "WithParser", "the function is nil")

@@ -34,7 +34,7 @@ func TestBodyThatStalls(t *testing.T) {
 		assert.Equal(t, "no", string(start))
 	})
 	inBubble(t, "its start is parsed", func(t *testing.T) {
-		r := get(t.Context(), pacer.NewTransport(newWire(replyAndStall(403, "rate limit"), replyOK)), apiURL)
+		r := get(t.Context(), pacer.NewTransport(newWire(replyAndStall(403, "secondary rate limit"), replyOK)), apiURL)
 		requireOK(t, r)
 		requireBetween(t, r.took, time.Minute, 70*time.Second)
 	})

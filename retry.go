@@ -2,9 +2,7 @@ package pacer
 
 import (
 	"net/http"
-	"slices"
 	"sync/atomic"
-	"time"
 
 	"example.com/pacer/internal/dialect"
 	"example.com/pacer/internal/neterror"
@@ -13,27 +11,19 @@ import (
 const (
 	defaultMaxAttempts = 10
 	defaultMaxFailures = 4
-
-	// forbiddenWait follows a 403 that is a rate limit but gives no time.
-	// Servers that refuse so, as GitHub does, ban clients that retry sooner.
-	forbiddenWait = time.Minute
 )
 
 // safeToRetry reports whether another attempt may help, and can do no harm.
-func safeToRetry(req *http.Request, err error, o *outcome) bool {
-	switch {
+func safeToRetry(req *http.Request, resp *http.Response, err error, o *outcome) bool {
+	switch r := &o.report; {
 	case err != nil:
 		return neterror.Passing(err) && (o.unsent || idempotent(req))
-	case o.report.Final:
+	case r.Final:
 		return false
-	case o.status < http.StatusBadRequest:
-		return o.report.Refused // a success is not repeated, whatever its headers invite
-	case o.report.Invited, o.status == dialect.StatusOverloaded && o.report.WaitStated:
+	case r.Invited:
 		return true
-	case o.report.Refused:
-		// A proxy's error page says 503, even with Retry-After, when its
-		// upstream has timed out on work that it goes on to do.
-		return o.status < http.StatusInternalServerError || idempotent(req)
+	case r.Refused:
+		return leftUndone(req, resp, o) || idempotent(req)
 	}
 	switch o.status {
 	case http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout:
@@ -42,33 +32,20 @@ func safeToRetry(req *http.Request, err error, o *outcome) bool {
 	return false
 }
 
+// leftUndone reports whether a refusal shows that its request changed nothing.
+func leftUndone(req *http.Request, resp *http.Response, o *outcome) bool {
+	r := &o.report
+	if r.Begun && dialect.IsGraphQL(req, resp.Header) {
+		return dialect.OnlyQueries(req)
+	}
+	// A proxy's error page says 503, even with Retry-After, when its
+	// upstream has timed out on work that it goes on to do.
+	return o.status < http.StatusInternalServerError || r.Throttled || o.status == dialect.StatusOverloaded && r.WaitStated
+}
+
 // succeeded reports whether the server did its part, even if only to say that the request was wrong.
 func succeeded(o *outcome) bool {
 	return o.status != 0 && o.status < http.StatusInternalServerError && !o.report.Refused
-}
-
-// statedWait returns the least wait that a refusal demands, or 0.
-func statedWait(o *outcome) (wait time.Duration) {
-	switch r := &o.report; {
-	case !r.Refused || r.Final:
-		return 0
-	case r.RetryAfter > 0:
-		return min(r.RetryAfter, longestSpan)
-	case o.status >= http.StatusInternalServerError:
-		return 0
-	case slices.ContainsFunc(r.Quotas, func(q dialect.Quota) bool { return q.Spent() && q.Reset >= 0 }):
-		return 0 // the ledger knows when credit returns
-	}
-	// The ledger cannot keep a quota that has no count, so its reset is taken for the wait.
-	for _, q := range o.report.Quotas {
-		if q.Remaining < 0 && q.Reset > 0 && (wait == 0 || q.Reset < wait) {
-			wait = min(q.Reset, longestSpan)
-		}
-	}
-	if wait == 0 && o.status == http.StatusForbidden && !slices.ContainsFunc(o.report.Quotas, dialect.Quota.Spent) {
-		return forbiddenWait
-	}
-	return wait
 }
 
 // idempotent reports whether carrying req out twice is the same as once (RFC 9110, 9.2.2).
@@ -90,7 +67,12 @@ func hasKey(header http.Header, name string) bool {
 }
 
 // tries counts one call's attempts.
-type tries struct{ made, failed int }
+type tries struct {
+	made, failed int
+	penalties    int   // refusals that named a penalty and no wait
+	successes    int64 // of the scope, at the latest refusal
+	satOutReset  bool  // the latest wait was until a reset, for want of anything else
+}
 
 // allow counts an attempt that did not succeed, and reports whether another may follow.
 func (t *tries) allow(refused bool, maxAttempts, maxFailures int) bool {
@@ -98,6 +80,13 @@ func (t *tries) allow(refused bool, maxAttempts, maxFailures int) bool {
 		t.failed++
 	}
 	return t.made < maxAttempts && t.failed < maxFailures
+}
+
+// habits are what a scope's calls have found out about how its server answers.
+type habits struct {
+	quotaInBody atomic.Bool  // it ends GraphQL results with a quota
+	resetMisled atomic.Bool  // a refusal outlasted the reset that it showed
+	successes   atomic.Int64 // so far
 }
 
 // A retryBudget keeps a scope's retries of failures from multiplying an

@@ -16,6 +16,7 @@ type scope struct {
 	t      *Transport
 	host   string
 	budget retryBudget
+	habits habits
 	bid    bid // guarded by the slots' lock
 
 	users  atomic.Int64 // calls in progress

@@ -5,9 +5,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"example.com/pacer/internal/body"
+	"example.com/pacer/internal/dialect"
 	"example.com/pacer/internal/queue"
 )
 
@@ -86,7 +85,7 @@ func (c *call) planRetry() bool {
 		return false
 	}
 
-	body.Peek(c.resp) // frees the connection, and keeps the response whole
+	body.Peek(c.resp, dialect.MaxBody, nil) // frees the connection, and keeps the response whole
 	c.releaseSlot()
 	if c.waiter.retry = true; c.tries.made >= placeKeptFor {
 		c.waiter.Number = c.t.arrivals.Add(1)
@@ -96,37 +95,15 @@ func (c *call) planRetry() bool {
 }
 
 func (c *call) wantsRetry() bool {
-	retry := safeToRetry(c.req, c.err, &c.outcome)
+	retry := safeToRetry(c.req, c.resp, c.err, &c.outcome)
 	if c.t.retryRule != nil {
 		retry = c.t.retryRule(c.req, c.resp, c.err, retry)
 	}
 	if !retry && succeeded(&c.outcome) {
+		c.scope.habits.successes.Add(1)
 		c.scope.budget.earn()
 	}
 	return retry && c.req.Context().Err() == nil
-}
-
-// retryWait returns the least wait before another attempt, if one is allowed.
-func (c *call) retryWait() (wait time.Duration, allowed bool) {
-	if !c.tries.allow(c.outcome.report.Refused, c.t.maxAttempts, c.t.maxFailures) || !body.Replayable(c.req) {
-		return 0, false
-	}
-	if wait := statedWait(&c.outcome); wait > 0 {
-		return wait, true
-	}
-	if c.backOff == nil {
-		c.backOff = c.t.newBackOff()
-		c.backOff.Reset()
-	}
-	if wait = c.backOff.NextBackOff(); wait == backoff.Stop {
-		return 0, false
-	}
-	if !c.outcome.report.Refused { // a failure pauses nobody else, but its own retry heeds Retry-After
-		if asked := min(c.outcome.report.RetryAfter, longestSpan); asked > wait {
-			wait = pauseFor(asked, c.patience(), c.t.rand.Float64())
-		}
-	}
-	return max(min(wait, longestSpan), 0), true
 }
 
 // patience returns the longest wait that may follow the latest attempt.

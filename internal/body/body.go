@@ -21,6 +21,21 @@ func Length(req *http.Request) int64 {
 	return req.ContentLength
 }
 
+// RequestStart returns up to n bytes of req's body, read from a copy. It returns nil if there can be none.
+func RequestStart(req *http.Request, n int) []byte {
+	if !Present(req) || req.GetBody == nil {
+		return nil
+	}
+	body, err := req.GetBody()
+	if err != nil {
+		return nil
+	}
+	defer body.Close()
+	start := make([]byte, n)
+	n, _ = io.ReadFull(body, start) // most bodies are shorter
+	return start[:n]
+}
+
 // hasStream reports whether resp has a body that may be wrapped. That of a 101
 // is a connection, which the caller must be able to write to.
 func hasStream(resp *http.Response) bool {

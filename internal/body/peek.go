@@ -3,33 +3,43 @@ package body
 import (
 	"io"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 )
 
-// Bounds on reading a response that the caller may never see.
 const (
-	maxPeekBytes = 64 << 10
-	maxPeekTime  = time.Second
+	// maxPeekTime bounds the wait for a body that stalls.
+	maxPeekTime = time.Second
+
+	// firstRead is the room for the first read of a body whose length is not stated. A read that
+	// fills its room suggests that more has come, so it is not a size that a server would write.
+	firstRead = 4093
 )
 
-// Peek returns the start of resp's body, or as much as comes in time, and
+// Peek returns up to limit bytes of resp's body, or as many as come in time, and
 // leaves the body to be read from its beginning. A short body is read to its
 // end, which frees its connection.
-func Peek(resp *http.Response) []byte {
+//
+// If enough is not nil, Peek does not wait for more once it reports true of what has come.
+func Peek(resp *http.Response, limit int, enough func(start []byte) bool) []byte {
 	if !hasStream(resp) {
 		return nil
 	}
-	if p, peeked := resp.Body.(*peekedBody); peeked {
+	if p, peeked := resp.Body.(*peekedBody); peeked && !p.stoppedEarly() {
 		return p.soFar()
 	}
-	p := &peekedBody{body: resp.Body}
+	room := firstRead
+	if 0 < resp.ContentLength && resp.ContentLength < int64(limit) {
+		room = int(resp.ContentLength) + 1
+	}
+	p := &peekedBody{body: resp.Body, start: make([]byte, 0, room)}
 	p.grown.L = &p.mu
 	resp.Body = p
 	done := make(chan struct{})
 	go func() { // ends when the body is closed, if not before
 		defer close(done)
-		p.readAhead()
+		p.readAhead(limit, enough)
 	}()
 
 	timer := time.NewTimer(maxPeekTime)
@@ -46,37 +56,48 @@ func Peek(resp *http.Response) []byte {
 type peekedBody struct {
 	body io.ReadCloser
 
-	mu    sync.Mutex
-	grown sync.Cond
-	start []byte
-	err   error // that ended the body within its start
-	taken int   // how much of start has been read
+	mu      sync.Mutex
+	grown   sync.Cond
+	start   []byte
+	err     error // that ended the body within its start
+	stopped bool  // start will not grow
+	early   bool  // because it was enough
+	taken   int   // how much of start has been read
 }
 
-func (p *peekedBody) readAhead() {
-	chunk := make([]byte, 2<<10)
-	for room := maxPeekBytes; room > 0; {
-		n, err := p.body.Read(chunk[:min(len(chunk), room)])
-		room -= n
+func (p *peekedBody) readAhead(limit int, enough func([]byte) bool) {
+	for start, stopped := p.start, false; !stopped; {
+		if len(start) == cap(start) {
+			start = slices.Grow(start, min(len(start), limit-len(start)))
+		}
+		room := start[len(start):min(cap(start), limit)] // which no reader sees yet
+		n, err := p.body.Read(room)
+		start = start[:len(start)+n]
+		early := err == nil && n < len(room) && enough != nil && enough(start)
+		stopped = early || err != nil || len(start) == limit
+
 		p.mu.Lock()
-		p.start, p.err = append(p.start, chunk[:n]...), err
+		p.start, p.err, p.stopped, p.early = start, err, stopped, early
 		p.mu.Unlock()
 		p.grown.Broadcast()
-		if err != nil {
-			return
-		}
 	}
 }
 
 func (p *peekedBody) soFar() []byte {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.start[:len(p.start):len(p.start)]
+	return slices.Clip(p.start)
+}
+
+func (p *peekedBody) stoppedEarly() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.early
 }
 
 func (p *peekedBody) Read(b []byte) (int, error) {
 	p.mu.Lock()
-	for p.taken == len(p.start) && p.err == nil && p.taken < maxPeekBytes {
+	for p.taken == len(p.start) && !p.stopped {
 		p.grown.Wait()
 	}
 	unread, err := p.start[p.taken:], p.err

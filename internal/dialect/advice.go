@@ -9,6 +9,7 @@ import (
 // advice is what a response's headers say about trying again.
 type advice struct {
 	wait  time.Duration // or Unknown
+	plain time.Duration // what Retry-After alone says, or Unknown
 	retry retryAdvice
 }
 
@@ -24,32 +25,43 @@ const (
 
 var retryAdvices = map[string]retryAdvice{"true": retryInvited, "false": retryForbidden}
 
-// parseAdvice reads Retry-After and Should-Retry. A wait in milliseconds is
-// finer, so it wins unless it is 0. A vendor's own spelling may be about a limit
-// that is not enforced yet, as Beta-Retry-After is, so it yields to the standard one.
+// parseAdvice reads Retry-After, its other spellings, and Should-Retry. A wait in
+// milliseconds wins unless it is 0. A vendor's own spelling yields to the standard one.
 func parseAdvice(header http.Header, clock *headerClock) advice {
-	var fine, standard, vendors time.Duration = Unknown, Unknown, Unknown
+	var millis, standard, vendors, finer time.Duration = Unknown, Unknown, Unknown, Unknown
 	var retry retryAdvice
 	for key, lines := range header {
 		switch {
 		case isHeader(key, "Retry-After"):
 			standard = max(standard, longestStatedWait(lines, false, clock))
+		case marksUnenforced(key):
 		case endsInHeader(key, "Retry-After"), endsInHeader(key, "Retry-After-Seconds"):
 			vendors = max(vendors, longestStatedWait(lines, false, clock))
 		case endsInHeader(key, "Retry-After-Ms"):
-			fine = max(fine, longestStatedWait(lines, true, clock))
+			millis = max(millis, longestStatedWait(lines, true, clock))
+		case endsInHeader(key, "Retry-In"):
+			finer = max(finer, longestStatedWait(lines, false, clock))
 		case endsInHeader(key, "Should-Retry"):
 			for _, line := range lines[:min(len(lines), maxHeaderItems)] {
 				retry = max(retry, retryAdvices[strings.ToLower(strings.TrimSpace(line))])
 			}
 		}
 	}
-	for _, wait := range []time.Duration{fine, standard, vendors} {
+	for _, wait := range []time.Duration{millis, standard, vendors} {
 		if wait > 0 {
-			return advice{wait, retry}
+			return advice{refine(wait, finer), standard, retry}
 		}
 	}
-	return advice{max(fine, standard, vendors), retry}
+	return advice{max(millis, standard, vendors, finer), standard, retry}
+}
+
+// refine joins two accounts of one wait, of which either may be Unknown. If the first
+// is the second rounded to whole seconds, the second counts, and otherwise the longer.
+func refine(coarse, fine time.Duration) time.Duration {
+	if fine > 0 && coarse%time.Second == 0 && (coarse-fine).Abs() < time.Second {
+		return fine
+	}
+	return max(coarse, fine)
 }
 
 // longestStatedWait satisfies every hop that added a wait, or returns Unknown.

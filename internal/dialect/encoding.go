@@ -20,12 +20,15 @@ func gunzip(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }
 // name in lower case. Call it only from an init function.
 func RegisterEncoding(name string, decoder Decoder) { decoders[name] = decoder }
 
+// Encoding returns the name of a body's encoding, in lower case.
+func Encoding(header http.Header) string { return strings.ToLower(header.Get("Content-Encoding")) }
+
 // bodyText returns the first limit bytes of a body's text. net/http leaves a
 // body compressed if the caller set Accept-Encoding. One that cannot be decoded
 // is taken as it is.
-func bodyText(header http.Header, body []byte, limit int) []byte {
+func bodyText(encoding string, body []byte, limit int) []byte {
 	body = body[:min(len(body), limit)]
-	decode := decoders[strings.ToLower(header.Get("Content-Encoding"))]
+	decode := decoders[encoding]
 	if decode == nil || len(body) == 0 {
 		return body
 	}

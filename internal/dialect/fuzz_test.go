@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"strings"
@@ -52,6 +53,31 @@ func FuzzRead(f *testing.F) {
 		requireSaneReport(t, report)
 		require.Equal(t, before, header, "the header was modified")
 		require.Equal(t, report, Read(nil, status, before, body, now), "the result depends on map order")
+	})
+}
+
+func FuzzReadBody(f *testing.F) {
+	for _, answers := range []map[string]answer{refusals, notRefusals} {
+		for _, a := range answers {
+			f.Add(a.body[:min(len(a.body), 500)])
+		}
+	}
+	f.Add(object(throttled, points(507, "null", 493)))
+	f.Add(object(someData, points(52, "12", 900)))
+	f.Add(retryInfo("48s", "Please retry in 48.9s.", "PerDay"))
+	f.Fuzz(func(t *testing.T, body string) {
+		for _, status := range []int{400, 429} {
+			requireSaneReport(t, read(status, body))
+			requireSaneReport(t, read(status, body, "Content-Encoding", "deflate"))
+		}
+		ShowsNoRefusal("", []byte(body))
+		r := read(200, body)
+		requireSaneReport(t, r)
+
+		var result struct{ Data map[string]json.RawMessage }
+		if json.Unmarshal([]byte(body), &result) == nil && len(result.Data) > 0 {
+			require.False(t, r.Refused, "a result with data is never a refusal")
+		}
 	})
 }
 

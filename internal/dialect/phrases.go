@@ -10,7 +10,7 @@ var (
 	phrasesOfConcurrency = []string{"concurrent", "concurrency"}
 	phrasesOfFinal       = []string{
 		"insufficientquota", "insufficientcredit", "insufficientbalance", "insufficientfunds",
-		"spendlimit", "spendinglimit", "requesttoolarge",
+		"spendlimit", "spendinglimit", "requesttoolarge", "creditbalanceexhausted", "organizationusagelimit",
 	}
 )
 

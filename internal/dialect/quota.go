@@ -19,6 +19,7 @@ type Quota struct {
 	Date    time.Time // that clock when it answered, in whole seconds; only beside ResetAt, and if it is credible
 	Exact   bool      // the reset was written finer than in whole seconds, so it is not rounded
 	Refill  float64   // how much returns each second, if that is stated
+	Upfront int64     // what had to be available for this request to be let in, if that is stated; it may exceed Cost
 
 	// Unenforced is true if the server refuses nothing for this quota: it is
 	// marked as information only, or its limit is 0.

@@ -3,38 +3,126 @@ package dialect
 import (
 	"net/http"
 	"slices"
+	"time"
 )
 
 // StatusOverloaded is not standard, but several APIs use it like 503.
 const StatusOverloaded = 529
 
-// MayRefuse reports whether an answer with this status can be a refusal.
-func MayRefuse(status int) bool {
-	switch status {
-	case http.StatusForbidden, http.StatusTooManyRequests, http.StatusServiceUnavailable, StatusOverloaded:
-		return true
+var (
+	// alwaysRefusing statuses need no other sign.
+	alwaysRefusing = setOf(http.StatusTooManyRequests, http.StatusServiceUnavailable, StatusOverloaded)
+
+	// neverRefusing are the common errors that no server uses for a limit. Their bodies are left alone.
+	neverRefusing = setOf(http.StatusUnauthorized, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusGone)
+
+	// passingFaults are the standard statuses whose cause may pass, so that Retry-After makes them refusals.
+	// Beside the others it is the habit of a middleware.
+	passingFaults = setOf(http.StatusBadRequest, http.StatusConflict, http.StatusRequestEntityTooLarge,
+		http.StatusTeapot, http.StatusLocked, http.StatusTooEarly)
+)
+
+// NeedsErrorBody reports whether the body of an error may show it to be a refusal, or say more of one.
+func NeedsErrorBody(status int, header http.Header) bool {
+	if alwaysRefusing[status] || status == http.StatusForbidden {
+		return true // whatever its type: some servers label a refusal as the stream that was asked for
 	}
-	return false
+	return mayRefuse(status) && !IsStream(header)
+}
+
+func mayRefuse(status int) bool {
+	return alwaysRefusing[status] || status/100 == 4 && !neverRefusing[status]
 }
 
 // readError reads an answer whose status is 400 or above.
 func (r *Report) readError(status int, header http.Header, body []byte, clock *headerClock) {
 	told := parseAdvice(header, clock)
+	r.heed(told)
+	if !mayRefuse(status) {
+		return
+	}
+	text := bodyText(Encoding(header), body, MaxBody)
+	var e envelope
+	e.readCodeHeaders(header)
+	e.readErrorBody(text)
+	r.addBodyQuota(&e)
+	r.Begun = e.hasErrors && (e.hasData || e.hasPath)
+	if r.Refused = r.refuses(status, text, told, &e); !r.Refused {
+		return
+	}
+	r.readRefusal(header, text, told, &e)
+	if status == http.StatusConflict || status == http.StatusLocked {
+		r.Reach = max(r.Reach, ReachResource)
+	}
+}
+
+// refuses reports whether an error is a refusal. Free text counts only in a 403:
+// in a 400, words about limits are mostly about the input.
+func (r *Report) refuses(status int, text []byte, told advice, e *envelope) bool {
+	switch {
+	case alwaysRefusing[status]:
+		return true
+	case status == http.StatusForbidden:
+		return e.throttled || told.wait != Unknown || slices.ContainsFunc(r.Quotas, Quota.Spent) ||
+			containsPhrase(text, phrasesOfLimit) || containsPhrase(text, phrasesOfPenalty)
+	case e.hasErrors && e.hasData: // a GraphQL result, in part
+		return false
+	case e.throttled:
+		return true
+	case status == http.StatusBadRequest:
+		return r.turnsAway(told, e)
+	}
+	return (passingFaults[status] || http.StatusText(status) == "") && r.waitIsMeant(told)
+}
+
+// turnsAway reports whether an error that would otherwise be the request's own
+// fault asks for a wait, and names no other cause.
+func (r *Report) turnsAway(told advice, e *envelope) bool { return !e.coded && r.waitIsMeant(told) }
+
+// waitIsMeant reports whether an answer states a wait because it wants one.
+// Some middleware adds Retry-After to every answer, beside quotas that have room.
+func (r *Report) waitIsMeant(told advice) bool {
+	routine := slices.ContainsFunc(r.Quotas, func(q Quota) bool { return q.Remaining > 0 }) && !slices.ContainsFunc(r.Quotas, Quota.Spent)
+	return told.wait != Unknown && !routine
+}
+
+func (r *Report) heed(told advice) {
 	r.Final, r.Invited = told.retry == retryForbidden, told.retry == retryInvited
-	r.RetryAfter, r.WaitStated = max(told.wait, 0), told.wait != Unknown
-	if !MayRefuse(status) {
-		return
+	r.RetryAfter, r.WaitStated, r.PlainWait = max(told.wait, 0), told.wait != Unknown, max(told.plain, 0)
+}
+
+// readRefusal reads how long a refusal lasts, and what it says of itself.
+func (r *Report) readRefusal(header http.Header, text []byte, told advice, e *envelope) {
+	hopeless := containsPhrase(text, phrasesOfFinal) || e.bucket.neverFits() || told.wait <= 0 && r.spentForTheDay(e)
+	told.wait = refine(e.wait.beside(told.wait), e.bucket.wait())
+	r.heed(told)
+	r.Final = r.Final || hopeless && !r.Invited
+	r.Throttled = e.throttled
+	r.Penalty, r.Concurrent = containsPhrase(text, phrasesOfPenalty), containsPhrase(text, phrasesOfConcurrency)
+	switch {
+	case e.global:
+		r.Reach = ReachGlobal
+	case e.locked:
+		r.Reach = ReachResource
 	}
-	text := bodyText(header, body, MaxBody)
-	penalty := containsPhrase(text, phrasesOfPenalty)
-	r.Refused = status != http.StatusForbidden || r.WaitStated || penalty ||
-		slices.ContainsFunc(r.Quotas, Quota.Spent) || containsPhrase(text, phrasesOfLimit)
-	if !r.Refused {
-		return
-	}
-	if told.retry == retryUnstated {
-		r.Final = containsPhrase(text, phrasesOfFinal)
-	}
-	r.Penalty, r.Concurrent = penalty, containsPhrase(text, phrasesOfConcurrency)
 	r.readReasons(header)
+}
+
+// spentForTheDay reports whether a refusal is for a daily quota, and no header says when
+// that returns. A wait in the body is no guide: it is often the rest of the minute.
+func (r *Report) spentForTheDay(e *envelope) bool {
+	daily := e.daily
+	for _, q := range r.Quotas {
+		if q.Reset > 0 && (q.Spent() || q.Remaining == Unknown) {
+			return false
+		}
+		daily = daily || q.Spent() && q.Window >= 24*time.Hour
+	}
+	return daily
+}
+
+func (r *Report) addBodyQuota(e *envelope) {
+	if r.QuotaInBody = e.bucket.described(); r.QuotaInBody {
+		r.Quotas = appendDistinct(r.Quotas, e.bucket.quota())
+	}
 }

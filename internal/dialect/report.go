@@ -26,17 +26,21 @@ const (
 
 // A Report is what one answer says.
 type Report struct {
-	Quotas []Quota
-	Cached bool // it is a stored copy, so the server may not have seen the request
+	Quotas      []Quota
+	QuotaInBody bool // one of them was described in the body
+	Cached      bool // it is a stored copy, so the server may not have seen the request
 
-	Refused bool // the request was turned away for its rate or the server's load
-	Final   bool // waiting will not help
-	Invited bool // the server asks for a retry, whatever the method
+	Refused   bool // the request was turned away for its rate or the server's load
+	Final     bool // waiting will not help
+	Invited   bool // the server asks for a retry, whatever the method
+	Throttled bool // it was refused with a code that means "too fast", which no proxy's error page has
+	Begun     bool // if this is GraphQL, part of the operation may have run
 
 	// RetryAfter is the wait that an error states, be it a refusal or not.
 	// WaitStated tells a wait of 0 from none.
 	RetryAfter time.Duration
 	WaitStated bool
+	PlainWait  time.Duration // what the standard header alone says, or 0
 
 	// What a refusal says of itself. These are hints: most servers give none.
 	Penalty    bool // its wording is that of a limit that bans those who carry on
@@ -45,14 +49,36 @@ type Report struct {
 }
 
 // Read reports what an answer says, and appends its quotas to room[:0]. The body
-// is the start of the answer's, as it came, and may be nil. Read runs on every
-// answer, so for the common dialects it allocates nothing while there is room.
+// is the start of an error's or of a GraphQL result's, as it came, and may be nil. Read runs
+// on every answer, so for the common dialects it allocates nothing while there is room.
 func Read(room []Quota, status int, header http.Header, body []byte, now time.Time) Report {
-	var (
-		limits = make([]limitHeader, 0, 16)
-		clock  = headerClock{local: now}
-		cache  cacheSigns
-	)
+	clock := headerClock{local: now}
+	var cache cacheSigns
+	limits := sortOut(header, make([]limitHeader, 0, 16), &clock, &cache)
+
+	r := Report{Quotas: room[:0]}
+	if len(limits) > 0 && !cache.aged {
+		r.Quotas = appendQuotas(r.Quotas, limits, &clock)
+	}
+	switch {
+	case status >= http.StatusBadRequest:
+		r.readError(status, header, body, &clock)
+	case status == http.StatusOK && len(body) > 0:
+		r.readResult(header, body, &clock)
+	}
+	// Some caches call a refusal of their own making a hit.
+	if r.Cached = !r.Refused && (cache.aged || cache.hit); r.Cached {
+		r.Quotas = r.Quotas[:0]
+	}
+	// A limit of 0 means "no limit". It is worth a mention only if it is all that a refusal shows.
+	if !r.Refused || slices.ContainsFunc(r.Quotas, func(q Quota) bool { return !q.zeroLimit() }) {
+		r.Quotas = slices.DeleteFunc(r.Quotas, Quota.zeroLimit)
+	}
+	return r
+}
+
+// sortOut looks at each header once. It appends those about limits to limits.
+func sortOut(header http.Header, limits []limitHeader, clock *headerClock, cache *cacheSigns) []limitHeader {
 	for key, lines := range header {
 		switch {
 		case len(lines) == 0 || len(key) > maxHeaderName:
@@ -64,23 +90,7 @@ func Read(room []Quota, status int, header http.Header, body []byte, now time.Ti
 			cache.read(key, lines)
 		}
 	}
-
-	r := Report{Quotas: room[:0]}
-	if len(limits) > 0 && !cache.aged {
-		r.Quotas = appendQuotas(r.Quotas, limits, &clock)
-	}
-	if status >= http.StatusBadRequest {
-		r.readError(status, header, body, &clock)
-	}
-	// Some caches call a refusal of their own making a hit.
-	if r.Cached = !r.Refused && (cache.aged || cache.hit); r.Cached {
-		r.Quotas = r.Quotas[:0]
-	}
-	// A limit of 0 means "no limit". It is worth a mention only if it is all that a refusal shows.
-	if !r.Refused || slices.ContainsFunc(r.Quotas, func(q Quota) bool { return !q.zeroLimit() }) {
-		r.Quotas = slices.DeleteFunc(r.Quotas, Quota.zeroLimit)
-	}
-	return r
+	return limits
 }
 
 // DropUnenforced leaves only the quotas that are worth keeping to.

@@ -98,6 +98,8 @@ func TestWhatARefusalSaysOfItself(t *testing.T) {
 	for _, c := range []struct{ got, want Report }{
 		{read(429, ""), Report{}},
 		{read(429, "", "Retry-After", "0"), Report{WaitStated: true}},
+		{read(429, `{"global":true}`), Report{Reach: ReachGlobal}},
+		{read(429, `{"error":{"code":"lock_timeout"}}`), Report{Reach: ReachResource}},
 		{read(429, "You have exceeded a secondary rate limit"), Report{Penalty: true}},
 		{read(403, "You have triggered an abuse detection mechanism"), Report{Penalty: true}},
 		{read(403, "REQUEST_LIMIT_EXCEEDED: ConcurrentPerOrgLongTxn"), Report{Concurrent: true}},
@@ -120,8 +122,8 @@ func TestReadAllocatesNothing(t *testing.T) {
 			continue
 		}
 		header := c.header()
+		var room [4]Quota
 		allocs := testing.AllocsPerRun(10, func() {
-			var room [4]Quota
 			Read(room[:], c.Status, header, nil, c.Now)
 		})
 		assert.Zero(t, allocs, c.Name)

@@ -1,0 +1,129 @@
+package dialect
+
+import (
+	"bytes"
+	"encoding/json"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"example.com/pacer/internal/body"
+)
+
+// MaxResult bounds what is read of a GraphQL result. It is more than of an
+// error, because the quota comes after the data.
+const MaxResult = 1 << 20
+
+// readResult reads the body of a success, which only GraphQL makes worth reading.
+func (r *Report) readResult(header http.Header, start []byte, clock *headerClock) {
+	text := trimStart(bodyText(Encoding(header), start, MaxResult))
+	if !bytes.HasPrefix(text, []byte("{")) {
+		return // such as a batch, of which some may have run
+	}
+	var e envelope
+	e.readJSON(text[:min(len(text), MaxBody)], true)
+	if e.hasData {
+		e.readTrailer(text)
+	}
+	r.addBodyQuota(&e)
+	r.Begun = e.hasData || e.hasPath
+	if !e.whole || !e.hasErrors { // data may follow what was read
+		return
+	}
+	told := parseAdvice(header, clock)
+	if r.Refused = e.throttled || r.turnsAway(told, &e); r.Refused {
+		r.readRefusal(header, text, told, &e)
+	}
+}
+
+// readTrailer reads the extensions that end a result, without decoding the data before them.
+func (e *envelope) readTrailer(text []byte) {
+	tail := text[max(len(text)-MaxBody, 0):]
+	if !bytes.Contains(tail, []byte(`"throttleStatus"`)) {
+		return
+	}
+	if i := bytes.LastIndex(tail, []byte(`"extensions"`)); i >= 0 {
+		// A member of that name inside the data leaves brackets over.
+		if trailer := slices.Concat([]byte("{"), tail[i:]); json.Valid(trailer) {
+			var end envelope
+			end.readJSON(trailer, false)
+			e.bucket = end.bucket
+		}
+	}
+}
+
+// refusalOpenings are how a result without data may begin.
+var refusalOpenings = []string{`{"errors":[{`, `{"data":null`, `{"extensions":`}
+
+// ShowsNoRefusal reports whether the first bytes of a GraphQL result are enough to tell that it is none.
+func ShowsNoRefusal(encoding string, start []byte) bool {
+	const enough = 256 // even if it is indented, or follows the header of an encoding
+	text := trimStart(bodyText(encoding, start, enough))
+	opening := strings.Join(strings.Fields(string(text[:min(len(text), enough/4)])), "")
+	return !slices.ContainsFunc(refusalOpenings, func(o string) bool {
+		return strings.HasPrefix(o, opening) || strings.HasPrefix(opening, o)
+	})
+}
+
+// IsGraphQL reports whether a request and the headers of its answer are those of GraphQL.
+func IsGraphQL(req *http.Request, answer http.Header) bool {
+	if namesGraphQL(req.URL.Path) || namesGraphQL(req.URL.Host) {
+		return true
+	}
+	if req.Method != http.MethodPost {
+		return false
+	}
+	answered := contentType(answer)
+	if !strings.Contains(answered, "json") {
+		return false
+	}
+	return strings.Contains(answered, "graphql") || strings.Contains(contentType(req.Header), "graphql") ||
+		req.ContentLength > 0 && req.ContentLength <= MaxBody && operationOpening().Match(body.RequestStart(req, 64))
+}
+
+// operationOpening matches the start of a request's JSON. A search has a "query" too, but not one that begins so.
+var operationOpening = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\s*\{\s*"(?:operationName"|query"\s*:\s*"(?:\s|\\[nrt])*(?:\{|(?:query|mutation|fragment)\b))`)
+})
+
+// namesGraphQL reports whether a path or a host has a part such as "graphql", "GraphQL.json" or "gql".
+func namesGraphQL(s string) bool {
+	for i := 1; i+1 < len(s); i++ {
+		if toLower(s[i]) == 'q' && toLower(s[i+1]) == 'l' && (toLower(s[i-1]) == 'g' && startsPart(s, i-1) || endsInHeader(s[:i], "graph")) {
+			return true
+		}
+	}
+	return false
+}
+
+func startsPart(s string, i int) bool { return i == 0 || s[i-1] == '/' || s[i-1] == '.' }
+
+// OnlyQueries reports whether a GraphQL request is sure to change nothing. One
+// that is too long to read, or names a stored operation, is not.
+func OnlyQueries(req *http.Request) bool {
+	text := body.RequestStart(req, MaxBody)
+	operation := struct{ Query string }{string(text)}
+	if !strings.HasPrefix(contentType(req.Header), "application/graphql") || json.Valid(text) {
+		operation.Query = ""
+		if json.Unmarshal(text, &operation) != nil {
+			return false
+		}
+	}
+	return len(text) < MaxBody && operation.Query != "" && !strings.Contains(operation.Query, "mutation")
+}
+
+// streamTypes are parts of the names of media types that come piece by piece.
+var streamTypes = []string{"stream", "multipart/", "ndjson", "jsonl", "json-seq", "grpc"}
+
+// IsStream reports whether an answer says that its body is a stream.
+func IsStream(header http.Header) bool {
+	kind := contentType(header)
+	return slices.ContainsFunc(streamTypes, func(part string) bool { return strings.Contains(kind, part) })
+}
+
+func contentType(header http.Header) string {
+	kind, _, _ := strings.Cut(header.Get("Content-Type"), ";")
+	return strings.ToLower(kind)
+}
