@@ -2,7 +2,6 @@ package arena
 
 import (
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -12,40 +11,34 @@ var awkwardCourses = []course{
 	{name: "awkward/limit-raised", server: changingServer(50, 200), limit: 200, period: minute, lanes: job(2100, 32), bar: barPublished},
 	{name: "awkward/limit-lowered", server: changingServer(300, 60), limit: 300, period: minute, lanes: job(2100, 32), bar: barShared},
 	{name: "awkward/unnamed-counters", server: endpointServer(100), limit: 100, period: minute, bar: barPublished, lanes: []lane{
-		{requests: 1050, workers: 16, request: get("/tweets/%d", "a")},
-		{requests: 600, workers: 1, pause: second, request: get("/users/%d", "a")},
+		{requests: 1050, workers: 16, call: get("/tweets/%d")},
+		{requests: 600, workers: 1, pause: second, call: get("/users/%d")},
 	}},
 	{name: "awkward/unnamed-counters-busy", server: endpointServer(100), limit: 100, period: minute, bar: barCoarse, lanes: []lane{
-		{requests: 1050, workers: 16, request: get("/tweets/%d", "a")},
-		{requests: 1050, workers: 16, request: get("/users/%d", "a")},
+		{requests: 1050, workers: 16, call: get("/tweets/%d")},
+		{requests: 1050, workers: 16, call: get("/users/%d")},
 	}},
 	{name: "awkward/one-counter-many-paths", server: ietfServer(100, minute), limit: 100, period: minute, bar: barPublished, lanes: []lane{
-		{requests: 1050, workers: 32, request: lettered},
+		{requests: 1050, workers: 32, call: lettered},
 	}},
 	{name: "awkward/always-zero", server: lyingServer(0), limit: 20, period: second, lanes: job(20000, 32), bar: barSilent},
 	{name: "awkward/never-counts-down", server: lyingServer(999), limit: 20, period: second, lanes: job(4000, 32), bar: barSilent},
 	{name: "awkward/points-as-requests", limit: 140, period: minute, lanes: job(1500, 32), bar: barCoarse,
 		server: modelServer(plan{1000, minute, 1000}, fixedWindow(false), trio("", epochDown, true), func(*http.Request) int { return 7 }, 0)},
-	{name: "awkward/rounded-tokens", limit: 80, period: minute, rtt: 4 * second, bar: barCoarse,
+	{name: "awkward/rounded-tokens", limit: 80, period: minute, network: network{rtt: 4 * second}, bar: barCoarse,
 		server: modelServer(plan{80_000, minute, 80_000}, tokenBucket(true), roundedTokens, func(r *http.Request) int { return 200 + int(r.ContentLength)/3 }, 0),
-		lanes:  []lane{{requests: 1000, workers: 64, request: prompt(100, 5000)}}},
+		lanes:  []lane{{requests: 1000, workers: 64, call: prompt(100, 5000)}}},
 	// With no reset and no count of their own, replicas learn the window from refusals, as from a silent server.
 	{name: "awkward/shared-log-no-reset", limit: 400, period: 15 * minute, replicas: 8, lanes: job(4300, 16), bar: barSilent,
-		server: modelServer(plan{400, 15 * minute, 400}, slidingLog, trio("", nil, true), one, 0)},
+		server: modelServer(plan{400, 15 * minute, 400}, slidingLog(false), trio("", nil, true), one, 0)},
 	// The bucket is soon empty for good, so Remaining never shows the stranger.
-	{name: "awkward/shared-empty-bucket", limit: 200, period: 15 * minute, replicas: 2, rtt: 2 * second, lanes: job(4200, 32), bar: barShared,
+	{name: "awkward/shared-empty-bucket", limit: 200, period: 15 * minute, replicas: 2, network: network{rtt: 2 * second}, lanes: job(4200, 32), bar: barShared,
 		server: modelServer(plan{200, 15 * minute, 40}, tokenBucket(false), trio("", relative, true), one, 0)},
-}
-
-// lettered asks for paths whose ids look like words.
-func lettered(i int) *http.Request {
-	word := strings.Map(func(digit rune) rune { return digit - '0' + 'a' }, strconv.Itoa(i))
-	return newRequest(http.MethodGet, "/"+[]string{"users", "teams", "files"}[i%3]+"/"+word, "a", "")
 }
 
 // changingServer changes its limit a little way into the fourth minute.
 func changingServer(before, after int) newServer {
-	return locked(func() http.HandlerFunc {
+	return perAccount(func() http.HandlerFunc {
 		q, changesAt := window{limit: before, period: minute}, time.Now().Add(200*second)
 		return func(w http.ResponseWriter, _ *http.Request) {
 			if time.Now().After(changesAt) {
@@ -63,7 +56,7 @@ func changingServer(before, after int) newServer {
 
 // endpointServer counts each endpoint apart, with equal limits and no names.
 func endpointServer(limit int) newServer {
-	return locked(func() http.HandlerFunc {
+	return perAccount(func() http.HandlerFunc {
 		p, meters := plan{limit, minute, limit}, map[string]meter{}
 		return func(w http.ResponseWriter, r *http.Request) {
 			endpoint := strings.Split(r.URL.Path, "/")[1]

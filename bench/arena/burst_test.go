@@ -3,8 +3,6 @@ package arena
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
-	"net/http"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"example.com/pacer"
+	"example.com/pacer/internal/chance"
 )
 
 // Of a burst that cannot all be served by its deadline, no call is turned away
@@ -26,7 +25,7 @@ func TestBurstLosesNoCallThatHadTime(t *testing.T) {
 			for _, p := range plans {
 				t.Run(fmt.Sprintf("%s/%s/%d-%v", algorithm.name, tell.name, p.limit, p.period), func(t *testing.T) {
 					t.Parallel()
-					for seed := range *seeds {
+					for seed := range uint64(3) {
 						synctest.Test(t, func(t *testing.T) { raceBurst(t, modelServer(p, algorithm.value, tell.value, one, 0), p, seed) })
 					}
 				})
@@ -37,24 +36,26 @@ func TestBurstLosesNoCallThatHadTime(t *testing.T) {
 
 func raceBurst(t *testing.T, server newServer, p plan, seed uint64) {
 	const slowestAnswer = 250 * time.Millisecond // with the margin that it is given
-	rng := rand.New(rand.NewPCG(seed, 5))
-	time.Sleep(time.Until(time.Date(2027, 1, 4, 9, 0, 0, 0, time.UTC)) + time.Duration(rng.Int64N(int64(time.Hour))))
-	c := &http.Client{Transport: pacer.NewTransport(&wire{handler: server(t), rng: rng})}
+	rng := newRand(seed, 5)
+	beginRace(rng)
+	send := pacer.NewTransport(chance.Seeded{RoundTripper: &wire{handler: server(t)}, Seed: seed}).RoundTrip
 	deadline := time.Now().Add(3*p.period + time.Duration(rng.Int64N(int64(4*p.period))))
 	ctx, cancel := context.WithDeadline(t.Context(), deadline)
 	defer cancel()
 
 	var lost atomic.Int64
 	var calls sync.WaitGroup
-	for range 12 * p.limit {
+	for i := range 12 * p.limit {
+		c := write(seed, i+1)
+		c.sleep(0)
 		calls.Go(func() {
-			if !succeeds(c, newWrite(ctx)) {
+			if !c.succeeds(ctx, send) {
 				lost.Add(1)
 			}
 		})
 	}
 	synctest.Wait()
-	assert.True(t, succeeds(c, newWrite(pacer.Priority(t.Context(), -1))))
+	assert.True(t, write(seed, 0).succeeds(pacer.Priority(t.Context(), -1), send))
 	assert.Less(t, time.Until(deadline), slowestAnswer, "time that was left unused")
 	calls.Wait()
 	assert.Positive(t, lost.Load())

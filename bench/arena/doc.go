@@ -1,15 +1,21 @@
 // Package arena races HTTP clients against rate-limited servers on a virtual
 // clock, so that hours of traffic take a moment and machine noise plays no part.
+// A seed gives pacer the same score every time.
 //
-// A client is told nothing about the server. It is scored on its refusals per
-// 100 requests, on the requests it loses, and on its time over that of an
-// oracle, which is let in at the first instant that the server would admit it.
+// A client is told nothing about the server. On a course it is scored on its
+// refusals and lost calls per 100, and on its time over that of an oracle, which
+// is let in at the first instant that the server would admit it. Where there is
+// no limit to learn, the yardstick is a client that only retries.
 //
-// In the race for services, calls keep arriving and each has a timeout. A client
-// is scored on the calls that succeed, over the oracle's, and on the writes that
-// the server carries out for callers who have given up.
+// In a service, calls keep arriving and each has a timeout. A client is scored on
+// the calls that the oracle serves and it does not, and on the writes that the
+// server carries out for callers who have given up.
 //
-//	go test ./arena -run Services -v -peers
-//	go test ./arena -run Courses -v -peers
-//	go test ./arena -run Generated -v
+// Named courses are written out, and families draw one from each seed. Each
+// figure must hold its bar, or its known shortfall in pinned_test.go. In this folder:
+//
+//	go test -run Courses -peers
+//	go test -run Generated/silent -first 50000 -courses 500
+//	go test -run Generated/silent/17$ -trace
+//	go test -pin
 package arena

@@ -45,8 +45,12 @@ func fixedWindow(aligned bool) func(plan) meter {
 	}
 }
 
-// slidingLog resets when its oldest entry expires.
-func slidingLog(p plan) meter {
+// slidingLog resets when its oldest entry expires. A strict one logs what it refuses too.
+func slidingLog(strict bool) func(plan) meter {
+	return func(p plan) meter { return newLog(p, strict) }
+}
+
+func newLog(p plan, strict bool) meter {
 	type entry struct {
 		expiry time.Time
 		cost   int
@@ -57,19 +61,24 @@ func slidingLog(p plan) meter {
 		for len(log) > 0 && !log[0].expiry.After(time.Now()) {
 			used, log = used-log[0].cost, log[1:]
 		}
-		if v.admitted = used+cost <= p.limit; v.admitted {
+		if v.admitted = used+cost <= p.limit; v.admitted || strict {
 			used, log = used+cost, append(log, entry{time.Now().Add(p.period), cost})
 		}
 		for i, short := 0, used+cost-p.limit; !v.admitted && short > 0; i++ {
 			short, v.retry = short-log[i].cost, time.Until(log[i].expiry)
 		}
-		v.remaining, v.reset = p.limit-used, time.Until(log[0].expiry)
+		v.remaining, v.reset = max(p.limit-used, 0), time.Until(log[0].expiry)
 		return v
 	}
 }
 
 // slidingCounter weighs in the previous window, and resets at the end of this one.
-func slidingCounter(p plan) meter {
+// A strict one counts what it refuses too, as HAProxy does.
+func slidingCounter(strict bool) func(plan) meter {
+	return func(p plan) meter { return newCounter(p, strict) }
+}
+
+func newCounter(p plan, strict bool) meter {
 	var previous, current int
 	var start time.Time
 	return func(cost int) (v verdict) {
@@ -82,10 +91,10 @@ func slidingCounter(p plan) meter {
 		}
 		v.reset = time.Until(start.Add(p.period))
 		carried := int(math.Ceil(float64(previous) * float64(v.reset) / float64(p.period)))
-		if v.admitted = carried+current+cost <= p.limit; v.admitted {
+		if v.admitted = carried+current+cost <= p.limit; v.admitted || strict {
 			current += cost
 		}
-		v.remaining = p.limit - carried - current
+		v.remaining = max(p.limit-carried-current, 0)
 		if room := p.limit - current - cost; room >= 0 && previous > 0 {
 			v.retry = v.reset - p.period*time.Duration(room)/time.Duration(previous)
 		} else if room < 0 {
@@ -153,9 +162,16 @@ func refusal(status int, retryAfter bool) dialect {
 
 // modelServer joins a meter, a dialect and a way to cost a request.
 func modelServer(p plan, newMeter func(plan) meter, tell dialect, cost func(*http.Request) int, skew time.Duration) newServer {
-	return locked(func() http.HandlerFunc {
+	return perAccount(func() http.HandlerFunc {
 		take := newMeter(p)
-		return func(w http.ResponseWriter, r *http.Request) { tell(w, p, take(cost(r)), skew) }
+		return func(w http.ResponseWriter, r *http.Request) {
+			v, a := take(cost(r)), behind(w)
+			if !a.oracle {
+				tell(w, p, v, skew)
+			} else if !v.admitted {
+				a.status, a.retry = http.StatusTooManyRequests, v.retry
+			}
+		}
 	})
 }
 

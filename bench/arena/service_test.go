@@ -1,145 +1,160 @@
 package arena
 
 import (
-	"cmp"
-	"flag"
-	"fmt"
-	"maps"
+	"context"
 	"math"
+	"math/rand/v2"
 	"net/http"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
-	"github.com/stretchr/testify/assert"
+	"example.com/pacer/internal/chance"
 )
 
-var services = flag.Uint64("services", 144, "how many services to generate")
-
-// A serviceScore is in percent.
-type serviceScore struct {
-	succeeded float64 // of what the quota allows
-	wasted    float64 // of the admitted writes: their callers gave up
-	refused   float64 // of the admitted writes
+// A service is a server, and the writes that keep arriving for it at random,
+// whether or not earlier ones have ended.
+type service struct {
+	name    string
+	server  newServer
+	plan    plan
+	silent  bool
+	load    float64 // arrivals, over the quota
+	lasts   time.Duration
+	timeout time.Duration
+	leaves  leaving
+	latency func(*rand.Rand) time.Duration // of an admitted request
 }
 
-func (s serviceScore) String() string {
-	return fmt.Sprintf("succeeded %5.1f%%  wasted %5.2f%%  refused %6.1f%%", s.succeeded, s.wasted, s.refused)
+// A leaving is how callers give up.
+type leaving string
+
+const (
+	byDeadline leaving = "deadline"
+	byTimeout  leaving = "Client.Timeout"
+	byHangUp   leaving = "hang-up" // they cancel and state no deadline, as a proxy's clients do
+)
+
+// A tally is how a client did for a service.
+type tally struct {
+	succeeded int
+	admitted  int // by the server: more than succeeded, if it worked for callers who gave up
+	refused   int
 }
 
-func (s serviceScore) holds(bar serviceScore) bool {
-	return s.succeeded >= bar.succeeded && s.wasted < bar.wasted
+// An arrival is a call, and how long the server takes if it admits it.
+type arrival struct {
+	at      time.Time
+	latency time.Duration
 }
 
-func (s service) bar() serviceScore {
-	bar := serviceScore{succeeded: 95, wasted: 0.5}
+func (s service) String() string { return s.name }
+
+// scorer measures the calls that are unserved, of those that the quota allows.
+// Of the admitted writes, it measures those whose callers gave up, and the refusals.
+func (s service) scorer(t *testing.T, races int) func(client) score {
+	unserved, wasted := 5.0, 0.5
 	if s.silent {
-		bar.succeeded = 85
+		unserved = 15
 	}
 	if s.leaves == byHangUp {
-		bar.wasted = 1.5
+		wasted = 1.5
 	}
-	return bar
-}
-
-// score is how c does on each seed, so many times over.
-func (s service) score(t *testing.T, c client, allowed, times int) serviceScore {
-	got := s.runs(t, c, times)
-	percent := func(part, whole int) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
-	return serviceScore{percent(got.succeeded, times*allowed), percent(got.admitted-got.succeeded, got.admitted), percent(got.refused, got.admitted)}
-}
-
-func (s service) runs(t *testing.T, c client, times int) (sum tally) {
-	for run := range *seeds * uint64(times) {
-		got := s.run(t, c, run%*seeds)
-		sum = tally{sum.succeeded + got.succeeded, sum.admitted + got.admitted, sum.refused + got.refused}
+	total := func(c client) (sum tally) {
+		for i := range races {
+			got := s.race(t, c, uint64(i))
+			sum = tally{sum.succeeded + got.succeeded, sum.admitted + got.admitted, sum.refused + got.refused}
+		}
+		return sum
 	}
-	return sum
-}
-
-// pacer's own jitter moves a score by a point or two. So one that is within
-// closeCall points of its bar, on either side, is taken again from more runs.
-const (
-	closeCall = 2
-	moreRuns  = 5
-)
-
-// shortfalls are the services, of those that run by default, that are known to
-// miss their bar. They count as misses, and must not fall below these percentages.
-var shortfalls = map[uint64]float64{
-	49:  80, // 82 or 91: a window of a second that gives no reset
-	50:  70, // 72 to 74: a log of a second, and answers that take 4 s
-	74:  88, // 90: the same
-	134: 84, // 85: a log of 5 s, and answers that take 4 s
-}
-
-func TestServices(t *testing.T) {
-	clients := []named[client]{{"pacer", subject}}
-	if *withPeers {
-		plain := func(wire http.RoundTripper, _ course) http.RoundTripper { return wire }
-		clients = append(clients, named[client]{"plain", plain}, named[client]{"retryablehttp", retryable})
+	allowed := total(nil).succeeded
+	return func(c client) score {
+		got := total(c)
+		return score{
+			{"unserved", percent(allowed-got.succeeded, allowed), unserved},
+			{"wasted", percent(got.admitted-got.succeeded, got.admitted), math.Nextafter(wasted, 0)}, // it must stay below
+			{"refused", percent(got.refused, got.admitted), noBar},
+		}
 	}
-	var table standings
-	t.Cleanup(table.print) // after the parallel subtests
+}
 
-	for seed := *firstCourse; seed < *firstCourse+*services; seed++ {
-		s := generateService(seed)
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
-			least := cmp.Or(shortfalls[seed], s.bar().succeeded)
-			allowed, scores, report := s.runs(t, nil, 1).succeeded, make([]serviceScore, len(clients)), ""
-			for i, c := range clients {
-				scores[i] = s.score(t, c.value, allowed, 1)
-				if i == 0 && math.Abs(scores[i].succeeded-least) < closeCall {
-					scores[i] = s.score(t, c.value, allowed, moreRuns)
+// race offers the service's calls to a client. A nil client is the oracle.
+func (s service) race(t *testing.T, newClient client, number uint64) (res tally) {
+	synctest.Test(t, func(t *testing.T) {
+		rng := newRand(seedOf(s.name), number)
+		beginRace(rng)
+		arrivals, seed, w := s.arrivals(rng), rng.Uint64(), &wire{handler: s.server(t)}
+		if newClient == nil {
+			res.succeeded = s.askOracle(w, arrivals)
+			return
+		}
+
+		transport := newClient(chance.Seeded{RoundTripper: w, Seed: rng.Uint64()}, course{limit: s.plan.limit, period: s.plan.period})
+		var succeeded atomic.Int64
+		var calls sync.WaitGroup
+		for i, a := range arrivals {
+			c := write(seed, i)
+			c.latency = a.latency
+			c.sleep(max(time.Until(a.at), 0))
+			calls.Go(func() {
+				if s.succeeds(c, transport) {
+					succeeded.Add(1)
 				}
-				table.add(s, c.name, scores[i])
-				report += fmt.Sprintf("%v  %-13s  %s\n", scores[i], c.name, s.name)
+			})
+		}
+		calls.Wait()
+		res = tally{int(succeeded.Load()), w.admitted, w.refused}
+	})
+	return res
+}
+
+// write returns the ith of a race's writes.
+func write(seed uint64, i int) *call {
+	return &call{method: http.MethodPost, path: "/orders", rng: newRand(seed, uint64(i)), seat: seat(i % seats)}
+}
+
+func (s service) succeeds(c *call, transport http.RoundTripper) bool {
+	switch s.leaves {
+	case byTimeout:
+		return c.succeeds(context.Background(), (&http.Client{Transport: transport, Timeout: s.timeout}).Do)
+	case byDeadline:
+		ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
+		defer cancel()
+		return c.succeeds(ctx, transport.RoundTrip)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	defer time.AfterFunc(c.after(s.timeout), cancel).Stop()
+	return c.succeeds(ctx, transport.RoundTrip)
+}
+
+func (s service) arrivals(rng *rand.Rand) (arrivals []arrival) {
+	gap := float64(s.plan.period) / float64(s.plan.limit) / s.load
+	for at, end := time.Now(), time.Now().Add(s.lasts); at.Before(end); at = at.Add(time.Duration(rng.ExpFloat64() * gap)) {
+		arrivals = append(arrivals, arrival{at, s.latency(rng)})
+	}
+	return arrivals
+}
+
+// askOracle returns what the quota allows: the calls that succeed if each is
+// let in, in turn, at the first instant that the server would admit it, and
+// none is let in whose answer would come too late.
+func (s service) askOracle(w *wire, arrivals []arrival) (succeeded int) {
+	w.oracle = s.plan.period / time.Duration(4*s.plan.limit)
+	c := write(0, 0)
+	req := c.request(context.Background())
+	for _, a := range arrivals {
+		time.Sleep(time.Until(a.at))
+		for time.Since(a.at)+a.latency < s.timeout {
+			answer := w.serve(c, req, true)
+			if answer.ok() {
+				succeeded++
+				break
 			}
-			fmt.Print(report)
-			assert.GreaterOrEqual(t, scores[0].succeeded, least, "percent of what the quota allows")
-			assert.Less(t, scores[0].wasted, s.bar().wasted, "percent of admitted writes whose callers gave up")
-		})
+			time.Sleep(w.untilNextPoll(answer))
+		}
 	}
-}
-
-// standings sum up each client's scores, on published quotas and on silent ones.
-type standings struct {
-	mu   sync.Mutex
-	rows map[string]standing
-}
-
-type standing struct {
-	raced, held int
-	sum, worst  serviceScore
-}
-
-var serviceKinds = map[bool]string{false: "published", true: "silent"}
-
-func (st *standings) add(s service, client string, got serviceScore) {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	if st.rows == nil {
-		st.rows = map[string]standing{}
-	}
-	key := serviceKinds[s.silent] + ", " + client
-	r := st.rows[key]
-	if r.raced++; r.raced == 1 {
-		r.worst = got
-	}
-	if got.holds(s.bar()) {
-		r.held++
-	}
-	r.sum = serviceScore{r.sum.succeeded + got.succeeded, r.sum.wasted + got.wasted, r.sum.refused + got.refused}
-	r.worst = serviceScore{min(r.worst.succeeded, got.succeeded), max(r.worst.wasted, got.wasted), max(r.worst.refused, got.refused)}
-	st.rows[key] = r
-}
-
-func (st *standings) print() {
-	for _, key := range slices.Sorted(maps.Keys(st.rows)) {
-		r := st.rows[key]
-		n := float64(r.raced)
-		fmt.Printf("%s: %d of %d hold their bar\n    mean   %v\n    worst  %v\n",
-			key, r.held, r.raced, serviceScore{r.sum.succeeded / n, r.sum.wasted / n, r.sum.refused / n}, r.worst)
-	}
+	return succeeded
 }

@@ -4,14 +4,15 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"time"
 )
 
-// The generator draws each dimension of a course evenly from these lists.
+// Each dimension of a course is drawn evenly from these lists.
 var (
 	algorithms = []named[func(plan) meter]{
-		{"fixed", fixedWindow(false)}, {"aligned", fixedWindow(true)}, {"log", slidingLog},
-		{"counter", slidingCounter}, {"bucket", tokenBucket(true)}, {"bucket-next", tokenBucket(false)},
+		{"fixed", fixedWindow(false)}, {"aligned", fixedWindow(true)}, {"log", slidingLog(false)},
+		{"counter", slidingCounter(false)}, {"bucket", tokenBucket(true)}, {"bucket-next", tokenBucket(false)},
 	}
 	publishing = []named[dialect]{
 		{"epoch-down", trio("", epochDown, false)}, {"epoch-up", trio("", epochUp, true)},
@@ -45,13 +46,18 @@ type named[T any] struct {
 
 func pick[T any](rng *rand.Rand, from []T) T { return from[rng.IntN(len(from))] }
 
-// generate returns the course of a seed. Except in a roomy one, its job is at least ten windows long.
-func generate(seed uint64) course {
+func isBucket(algorithm named[func(plan) meter]) bool {
+	return strings.HasPrefix(algorithm.name, "bucket")
+}
+
+// drawClassic draws a course of any kind that leaves room to learn. Unless it is
+// roomy, its job is at least ten windows long.
+func drawClassic(seed uint64) contest {
 	rng := rand.New(rand.NewPCG(seed, 2))
 	kind, algorithm, tell := pick(rng, kinds), pick(rng, algorithms), pick(rng, publishing)
-	c := course{limit: pick(rng, limits), period: pick(rng, periods), rtt: pick(rng, latencies), skew: pick(rng, skews), bar: barPublished}
+	c := course{seed: seed, limit: pick(rng, limits), period: pick(rng, periods), network: network{rtt: pick(rng, latencies), skew: pick(rng, skews)}, bar: barPublished}
 	p := plan{c.limit, c.period, c.limit}
-	if part := pick(rng, burstParts); algorithm.name == "bucket" || algorithm.name == "bucket-next" {
+	if part := pick(rng, burstParts); isBucket(algorithm) {
 		p.burst /= part
 	}
 	l := job(max(int((10+4*rng.Float64())*float64(c.limit)), minJob+rng.IntN(c.limit)), pick(rng, pools))[0]
@@ -71,7 +77,7 @@ func generate(seed uint64) course {
 			algorithm = algorithms[4] // the next of a thousand tokens is no reset
 		}
 		perToken := pick(rng, []int{2, 4, 6})
-		c.bar, tell, l.request = barCoarse, pick(rng, inTokens), prompt(250*perToken, 1750*perToken)
+		c.bar, tell, l.call = barCoarse, pick(rng, inTokens), prompt(250*perToken, 1750*perToken)
 		cost = func(r *http.Request) int { return int(r.ContentLength) / perToken }
 		p.limit, p.burst = 1000*p.limit, 1000*p.burst
 	case "shared":
@@ -89,7 +95,7 @@ func generate(seed uint64) course {
 	}
 
 	c.lanes, c.server = []lane{l}, modelServer(p, algorithm.value, tell.value, cost, c.skew)
-	c.name = fmt.Sprintf("%d: %s %s %s %d/%v burst %d, rtt %v, skew %v, %d requests, %d workers, %d replicas",
-		seed, kind, algorithm.name, tell.name, p.limit, p.period, p.burst, c.rtt, c.skew, l.requests, l.workers, max(c.replicas, 1))
+	c.name = fmt.Sprintf("%s %s %s %d/%v burst %d, rtt %v, skew %v, %d requests, %d workers, %d replicas",
+		kind, algorithm.name, tell.name, p.limit, p.period, p.burst, c.rtt, c.skew, l.requests, l.workers, max(c.replicas, 1))
 	return c
 }
