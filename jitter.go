@@ -12,6 +12,8 @@ import (
 	"example.com/pacer/internal/dialect"
 )
 
+// This file decides how long a retry waits. retry.go decides whether there is one.
+
 const (
 	firstBackOff   = time.Second
 	longestBackOff = time.Minute

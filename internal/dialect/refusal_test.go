@@ -51,6 +51,7 @@ var refusals = map[string]answer{
 	"a code beside REST data":   with(400, `{"data":{"status":400},"code":"rate_limited"}`),
 	"a code in a body cut off":  with(400, `{"__type":"ThrottlingException","message":"`+strings.Repeat("x", 2*MaxBody)),
 	"a code in a 403":           with(403, `{"__type":"ThrottlingException"}`),
+	"a code in a 503":           with(503, `<Error><Code>SlowDown</Code></Error>`),
 	"a ban":                     with(418, `{"code":-1003}`, "Retry-After", "120"),
 	"a status of its own":       with(420, "", "Retry-After", "9"),
 	"a 400 with a wait":         with(400, "later", "Retry-After", "9"),
