@@ -66,7 +66,7 @@ func (c *call) enterScope() error {
 	w.group, w.cost.Stated = w.target.Group(), wishes.costs
 	w.ticket.charges = c.charges[:0]
 	w.Call, w.Route, w.Number = w, w.target.Route.Hash(), c.t.arrivals.Add(1)
-	w.Priority, w.NoWait, w.Deadline = wishes.priority, wishes.noWait, never
+	w.Priority, w.NoWait, w.MaxWait, w.Deadline = wishes.priority, wishes.noWait, wishes.maxWait, never
 	if deadline, ok := ctx.Deadline(); ok {
 		w.Deadline = instantOf(deadline)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"example.com/pacer/internal/request"
 )
@@ -12,6 +13,7 @@ import (
 type wishes struct {
 	priority int
 	noWait   bool
+	maxWait  time.Duration // or 0
 	costs    []request.Stated
 }
 
@@ -36,6 +38,16 @@ func Priority(ctx context.Context, priority int) context.Context {
 func NoWait(ctx context.Context) context.Context {
 	w := wishesOf(ctx)
 	w.noWait = true
+	return context.WithValue(ctx, wishesKey{}, w)
+}
+
+// MaxWait returns a context whose requests leave within d of their call or not
+// at all, retries included. Unlike a deadline, it lets the answer take any time.
+// A request fails with a [*WaitError] as soon as it is sure to need longer.
+// If d is 0 or less, it is [NoWait].
+func MaxWait(ctx context.Context, d time.Duration) context.Context {
+	w := wishesOf(ctx)
+	w.maxWait, w.noWait = min(max(d, 0), longestSpan), d <= 0
 	return context.WithValue(ctx, wishesKey{}, w)
 }
 

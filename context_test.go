@@ -75,6 +75,27 @@ func TestNoWait(t *testing.T) {
 	})
 }
 
+func TestMaxWait(t *testing.T) {
+	inBubble(t, "bounds the wait behind others, and not the answer", func(t *testing.T) {
+		rt := pacer.NewTransport(newWire(replyOK, replyOK, after(time.Hour, replyOK)), pacer.WithLimit(1, 10*time.Second))
+		requireOK(t, get(t.Context(), rt, apiURL))
+		ctx := pacer.MaxWait(t.Context(), 25*time.Second)
+		second, third := start(ctx, rt, apiURL), start(ctx, rt, apiURL)
+		late := get(ctx, rt, apiURL)
+		requireBetween(t, requireWaitError(t, late, pacer.CauseQuota), 25*time.Second, 31*time.Second)
+		assert.NotContains(t, late.err.Error(), "deadline")
+		assert.Less(t, late.took, time.Second)
+		requireOK(t, <-second)
+		requireOK(t, <-third)
+	})
+	inBubble(t, "counts retries", func(t *testing.T) {
+		w := newWire(refuse("10"))
+		r := get(pacer.MaxWait(t.Context(), 15*time.Second), pacer.NewTransport(w), apiURL)
+		assert.Equal(t, 429, r.status)
+		assert.Equal(t, 2, w.count())
+	})
+}
+
 func TestCost(t *testing.T) {
 	tokens := reply(200, "X-RateLimit-Limit-Tokens", "1000", "X-RateLimit-Remaining-Tokens", "400", "X-RateLimit-Reset-Tokens", "30s")
 	synctest.Test(t, func(t *testing.T) {

@@ -8,12 +8,15 @@ import (
 )
 
 // leaveBy returns the latest that w may leave after a wait, or Never.
+func (q *Queue[C]) leaveBy(w *Waiter[C]) clock.Instant { return min(q.inTimeUntil(w), w.waitEnds()) }
+
+// inTimeUntil returns the latest that w can leave and be answered by its deadline, or Never.
 //
 // Under overload every call leaves at its last moment, so each answer that is
 // slower than usual would be lost. A cautious call allows for the
 // slowest, with up to half the time that it could have waited. That costs no
 // quota, since another call is there to take its turn.
-func (q *Queue[C]) leaveBy(w *Waiter[C]) clock.Instant {
+func (q *Queue[C]) inTimeUntil(w *Waiter[C]) clock.Instant {
 	if w.Deadline == clock.Never {
 		return clock.Never
 	}

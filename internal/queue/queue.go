@@ -193,11 +193,15 @@ func (q *Queue[C]) skipContact(l *lane[C], ahead []Hold, now clock.Instant) {
 func (q *Queue[C]) decide(w *Waiter[C], verdict Verdict, h Hold, now clock.Instant) {
 	if verdict == TooLate {
 		q.lost++
-		q.overload.note(w.allowed(), now)
 		q.loop.callEnded(now)
-		q.latencies.missed(w.class(), now)
 		if h.Kind != Firm {
 			h.Until = clock.Never
+		}
+		if w.waitEnds() < q.inTimeUntil(w) {
+			verdict = CannotWait
+		} else {
+			q.overload.note(w.allowed(), now)
+			q.latencies.missed(w.class(), now)
 		}
 	}
 	q.Remove(w)

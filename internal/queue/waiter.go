@@ -15,6 +15,7 @@ type Waiter[C any] struct {
 	Number   int64 // in order of arrival
 	Began    clock.Instant
 	Deadline clock.Instant // or Never
+	MaxWait  time.Duration // from Began until it last leaves, or 0 for any time
 	NoWait   bool
 	Overflow bool // it found the queue full
 
@@ -62,13 +63,22 @@ const (
 
 // contactEnds returns when w stops waiting for the server's first answer.
 func (w *Waiter[C]) contactEnds() clock.Instant {
-	switch {
-	case w.NoWait || w.allowed() < shortTime:
+	switch end := min(w.Deadline, w.waitEnds()); {
+	case w.NoWait || end.Sub(w.Began) < shortTime:
 		return w.Began
-	case w.Deadline == clock.Never:
+	case end == clock.Never:
+		return clock.Never
+	default:
+		return w.Began.Add(end.Sub(w.Began) / contactPart)
+	}
+}
+
+// waitEnds returns when w's max wait is over, or Never.
+func (w *Waiter[C]) waitEnds() clock.Instant {
+	if w.MaxWait == 0 {
 		return clock.Never
 	}
-	return w.Began.Add(w.allowed() / contactPart)
+	return w.Began.Add(w.MaxWait)
 }
 
 func (w *Waiter[C]) arrival() Place { return Place{priority: w.Priority, number: w.Number} }
