@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"example.com/pacer/internal/headroom"
 )
 
 // setHeaders describes the tightest rule in X-RateLimit-*, and all of them in
@@ -16,8 +18,8 @@ import (
 // delay, so that is taken off the times that are relative.
 func setHeaders(h http.Header, d *Decision, allowances []*allowance, verdicts []Verdict, now time.Time) {
 	resetAt := (now.UnixMicro() + d.Reset.Microseconds() + second - 1) / second
-	if d.Allowed() && saysLess(h, int64(d.Remaining), resetAt) {
-		return
+	if d.Allowed() && headroom.Of(h).Tighter(headroom.Headroom{Remaining: int64(d.Remaining), ResetAt: resetAt}) {
+		return // a limiter further out has less
 	}
 	b := make([]byte, 0, 512)
 	b = strconv.AppendInt(b, int64(d.Limit), 10)
@@ -45,18 +47,6 @@ func setHeaders(h http.Header, d *Decision, allowances []*allowance, verdicts []
 	for i, name := range [...]string{"X-Ratelimit-Limit", "X-Ratelimit-Remaining", "X-Ratelimit-Reset", "Ratelimit", "Ratelimit-Policy"} {
 		h[name] = values[i : i+1 : i+1] // the names are canonical already
 	}
-}
-
-// saysLess reports whether a limiter further out has described a tighter quota
-// in h. Writing over that would promise requests which it then refuses.
-func saysLess(h http.Header, remaining, resetAt int64) bool {
-	said := h["X-Ratelimit-Remaining"]
-	if len(said) == 0 {
-		return false
-	}
-	theirs, err := strconv.ParseInt(said[0], 10, 64)
-	theirReset, _ := strconv.ParseInt(h.Get("X-Ratelimit-Reset"), 10, 64)
-	return err == nil && (theirs < remaining || theirs == remaining && theirReset > resetAt)
 }
 
 // appendServiceLimit writes one rule's parameters in the RateLimit field. The
