@@ -45,6 +45,7 @@ func (b *budget) observe(_ context.Context, o metric.Int64Observer) error {
 type share struct {
 	budget *budget
 	held   int64
+	body   *keptBody // nil if none is kept
 }
 
 // grow takes n more bytes, or returns errNoMemory.
@@ -64,6 +65,9 @@ func (s *share) grow(ctx context.Context, n int64) error {
 }
 
 func (s *share) release() {
+	if s.body != nil {
+		s.body.free()
+	}
 	s.budget.mu.Lock()
 	defer s.budget.mu.Unlock()
 	s.budget.used, s.held = s.budget.used-s.held, 0

@@ -19,7 +19,10 @@ func (l watchedListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &watchedConn{Conn: conn}, nil
+	c := &watchedConn{Conn: conn}
+	c.reading.apply, c.writing.apply = conn.SetReadDeadline, conn.SetWriteDeadline
+	c.checkDeadlines()
+	return c, nil
 }
 
 // connKey finds a request's *watchedConn in its context.
@@ -29,6 +32,24 @@ type connKey struct{}
 type watchedConn struct {
 	net.Conn
 	uploading atomic.Bool // the latest request's body was not read to its end
+
+	reading, writing lazyDeadline
+	closed           atomic.Bool
+	nextCheck        atomic.Pointer[time.Timer]
+}
+
+func (c *watchedConn) SetReadDeadline(t time.Time) error  { return c.reading.set(t) }
+func (c *watchedConn) SetWriteDeadline(t time.Time) error { return c.writing.set(t) }
+func (c *watchedConn) SetDeadline(t time.Time) error {
+	return errors.Join(c.reading.set(t), c.writing.set(t))
+}
+
+func (c *watchedConn) checkDeadlines() {
+	if !c.closed.Load() {
+		c.reading.check()
+		c.writing.check()
+		c.nextCheck.Store(time.AfterFunc(deadlineCheck, c.checkDeadlines))
+	}
 }
 
 func (c *watchedConn) Write(p []byte) (int, error) {
@@ -39,8 +60,10 @@ func (c *watchedConn) Write(p []byte) (int, error) {
 }
 
 // CloseWrite passes on one side's end of an upgraded connection, or of an answer.
-func (c *watchedConn) CloseWrite() error {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+func (c *watchedConn) CloseWrite() error { return closeWrite(c.Conn) }
+
+func closeWrite(conn net.Conn) error {
+	if tcp, ok := conn.(*net.TCPConn); ok {
 		return tcp.CloseWrite()
 	}
 	return errors.ErrUnsupported
@@ -51,12 +74,18 @@ func (c *watchedConn) CloseWrite() error {
 // do, would report a broken pipe instead of the refusal.
 func (c *watchedConn) Close() error {
 	if !c.uploading.Swap(false) || c.CloseWrite() != nil {
-		return c.Conn.Close()
+		return c.closeNow()
 	}
 	go func() {
 		_ = c.SetReadDeadline(time.Now().Add(lingerTimeout)) // on a closed connection the read fails too
 		_, _ = io.Copy(io.Discard, c.Conn)
-		_ = c.Conn.Close()
+		_ = c.closeNow()
 	}()
 	return nil
+}
+
+func (c *watchedConn) closeNow() error {
+	c.closed.Store(true)
+	c.nextCheck.Load().Stop()
+	return c.Conn.Close()
 }

@@ -2,24 +2,27 @@ package main
 
 import (
 	"maps"
-	"net/http"
 	"net/http/httputil"
-	"net/url"
-	"regexp"
 	"strings"
 
 	"example.com/pacer/internal/rulesfile"
 )
 
-// forwardingHeader matches what a service believes because a proxy is taken to
+// isForwardingHeader matches what a service believes because a proxy is taken to
 // have said it. CGI and its heirs read an underscore as a hyphen.
-var forwardingHeader = regexp.MustCompile(`(?i)^x[-_](forwarded[-_].*|real[-_]ip)$`)
+func isForwardingHeader(name string, _ []string) bool {
+	if !strings.HasPrefix(name, "X") { // it is canonical
+		return false
+	}
+	name = strings.ReplaceAll(strings.ToLower(name), "_", "-")
+	return name == "x-real-ip" || strings.HasPrefix(name, "x-forwarded-")
+}
 
 // setForwardingHeaders tells the upstream who is asking. What the request itself
 // says of that is passed on only if a trusted proxy sent it.
 func setForwardingHeaders(r *httputil.ProxyRequest, file *rulesfile.File) {
 	if !file.Trusts(r.In) {
-		maps.DeleteFunc(r.Out.Header, func(name string, _ []string) bool { return forwardingHeader.MatchString(name) })
+		maps.DeleteFunc(r.Out.Header, isForwardingHeader)
 		r.Out.Header.Del(file.Config.AddressHeader)
 		r.SetXForwarded()
 		return
@@ -31,28 +34,4 @@ func setForwardingHeaders(r *httputil.ProxyRequest, file *rulesfile.File) {
 			r.Out.Header[name] = values
 		}
 	}
-}
-
-// relocate points a Location on the upstream at the gateway. The upstream knows
-// only its own address, which a client cannot reach, or reaches without a limit.
-func relocate(header http.Header, upstream *url.URL) {
-	to, err := url.Parse(header.Get("Location"))
-	if err != nil {
-		return
-	}
-	rooted := to.Scheme == "" && to.Host == "" && strings.HasPrefix(to.Path, "/")
-	if !rooted && (to.Scheme != upstream.Scheme || !strings.EqualFold(to.Host, upstream.Host)) {
-		return
-	}
-	base := strings.TrimSuffix(upstream.EscapedPath(), "/")
-	if rooted && base == "" {
-		return
-	}
-	rest, below := strings.CutPrefix(to.EscapedPath(), base)
-	if !below || rest != "" && rest[0] != '/' {
-		return // the gateway does not serve it
-	}
-	// A second slash would make a host of the first segment.
-	others := url.URL{RawQuery: to.RawQuery, Fragment: to.Fragment, RawFragment: to.RawFragment}
-	header.Set("Location", "/"+strings.TrimLeft(rest, "/")+others.String())
 }

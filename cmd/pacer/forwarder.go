@@ -4,20 +4,30 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httputil"
-	"net/url"
 	"path"
 	"strings"
 	"sync/atomic"
 )
 
-// A forwarder is a streaming reverse proxy to one upstream. A command may
-// replace the hooks of its ReverseProxy, or copy it to do so for one request.
+// A forwarder is a streaming reverse proxy to one upstream.
 type forwarder struct {
-	httputil.ReverseProxy
-	target *url.URL
+	upstream  upstreamURL
+	transport http.RoundTripper
+	log       *slog.Logger
+	errorLog  *log.Logger
+}
+
+// An exchange is what a command adds to the forwarding of one request.
+type exchange interface {
+	sending(*httputil.ProxyRequest)
+	answered(*http.Response)
+	// failed reports whether it has answered the client itself.
+	failed(http.ResponseWriter, error) bool
 }
 
 // A requestError is the client's fault, not the upstream's.
@@ -30,68 +40,107 @@ func (e *requestError) Error() string { return e.text }
 
 var errBrokenBody = &requestError{http.StatusBadRequest, "The request's body broke off."}
 
-// forwarder sends every request to u through transport. A user and password in
-// u replace the request's Authorization.
+// forwarder sends every request to u through transport.
 func (u upstreamURL) forwarder(transport http.RoundTripper, log *slog.Logger) *forwarder {
-	return &forwarder{target: u.url, ReverseProxy: httputil.ReverseProxy{
-		Rewrite: func(r *httputil.ProxyRequest) {
-			// ReverseProxy drops parameters that Go cannot parse. We do not read them, so they may pass.
-			r.Out.URL.RawQuery = r.In.URL.RawQuery
-			r.SetURL(u.url)
-			r.Out.URL.User = nil // from a target in absolute form; it is never sent, so it must not pick a quota
-			if user := u.url.User; user != nil {
-				password, _ := user.Password()
-				r.Out.SetBasicAuth(user.Username(), password)
-			}
-		},
-		Transport:     transport,
-		FlushInterval: -1,
-		ErrorLog:      slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
-			if bad, ok := errors.AsType[*requestError](err); ok {
-				http.Error(w, bad.text, bad.status)
-				return
-			}
-			if r.Context().Err() == nil { // or else the client left, which is no news
-				log.Warn("the upstream did not answer", "upstream", u.url.Host, "error", err)
-			}
-			status := http.StatusBadGateway
-			if errors.Is(err, context.DeadlineExceeded) {
-				status = http.StatusGatewayTimeout
-			}
-			http.Error(w, http.StatusText(status), status)
-		},
-	}}
+	return &forwarder{u, transport, log, slog.NewLogLogger(log.Handler(), slog.LevelWarn)}
 }
 
-func (f *forwarder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := f.check(r); err != nil {
-		f.ErrorHandler(w, r, err)
-		return
-	}
-	upload := &upload{ReadCloser: r.Body}
-	in := *r
-	in.Body = upload
-	proxy := f.ReverseProxy
-	proxy.ModifyResponse = func(response *http.Response) error {
-		// Once an answer begins, net/http discards the rest of the request's body,
-		// unless the connection is to close. The upstream may still want it.
-		if r.ContentLength != 0 && !upload.ended.Load() && response.StatusCode != http.StatusSwitchingProtocols {
-			response.Header.Set("Connection", "close")
-		}
-		w.Header()["Content-Type"] = nil // guess none if the upstream names none
-		if f.ModifyResponse == nil {
-			return nil
-		}
-		return f.ModifyResponse(response)
-	}
-	proxy.ErrorHandler = func(w http.ResponseWriter, out *http.Request, err error) {
+func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, e exchange) {
+	var upload upload
+	failed := func(w http.ResponseWriter, out *http.Request, err error) {
 		if upload.broke.Load() {
 			err = errBrokenBody
 		}
-		f.ErrorHandler(w, out, err)
+		if !e.failed(w, err) {
+			f.fail(w, out, err)
+		}
 	}
-	proxy.ServeHTTP(w, &in)
+	if err := f.check(r); err != nil {
+		failed(w, r, err)
+		return
+	}
+	proxy := httputil.ReverseProxy{
+		Transport: f.transport, BufferPool: blocks, ErrorLog: f.errorLog, ErrorHandler: failed,
+		Rewrite: func(r *httputil.ProxyRequest) {
+			f.address(r)
+			upload.watch(r.Out)
+			e.sending(r)
+		},
+		ModifyResponse: func(response *http.Response) error {
+			e.answered(response)
+			if response.StatusCode != http.StatusSwitchingProtocols {
+				passOn(w, response, upload.unfinished())
+			}
+			return nil
+		},
+	}
+	proxy.ServeHTTP(w, r)
+}
+
+// passOn readies w for an answer that ReverseProxy is about to copy.
+func passOn(w http.ResponseWriter, response *http.Response, uploading bool) {
+	switch {
+	case uploading:
+		// Once an answer begins, net/http discards the rest of the request's body,
+		// unless the connection is to close. The upstream may still want it.
+		response.Header.Set("Connection", "close")
+		response.ContentLength = -1 // which has ReverseProxy flush at once; the header stays
+	case response.ContentLength > 0:
+		response.Body = &download{ReadCloser: response.Body, client: w, left: response.ContentLength}
+	}
+
+	// ReverseProxy would copy them value by value. It needs only the type, to know a stream of events.
+	header := w.Header()
+	maps.Copy(header, response.Header)
+	header["Content-Type"] = nil // it is added to; with none, net/http would guess one
+	maps.DeleteFunc(response.Header, func(name string, _ []string) bool { return name != "Content-Type" })
+}
+
+// A download is an answer of known length. What has come is flushed before the
+// rest is waited for. ReverseProxy's own flushing costs a timer for each answer,
+// and a second write for a short one.
+type download struct {
+	io.ReadCloser
+	client http.ResponseWriter
+	left   int64
+	begun  bool
+}
+
+func (d *download) Read(p []byte) (int, error) {
+	if d.begun && d.left > 0 {
+		_ = http.NewResponseController(d.client).Flush() // the next write reports any error
+	}
+	n, err := d.ReadCloser.Read(p)
+	d.begun, d.left = true, d.left-int64(n)
+	return n, err
+}
+
+// address points a request at the upstream, whose user and password replace its Authorization.
+func (f *forwarder) address(r *httputil.ProxyRequest) {
+	// ReverseProxy drops parameters that Go cannot parse. We do not read them, so they may pass.
+	r.Out.URL.RawQuery = r.In.URL.RawQuery
+	r.SetURL(f.upstream.url)
+	r.Out.URL.User = nil // from a target in absolute form; it is never sent, so it must not pick a quota
+	if user := f.upstream.url.User; user != nil {
+		password, _ := user.Password()
+		r.Out.SetBasicAuth(user.Username(), password)
+	}
+}
+
+// fail answers a request that the upstream has not.
+func (f *forwarder) fail(w http.ResponseWriter, r *http.Request, err error) {
+	if bad, ok := errors.AsType[*requestError](err); ok {
+		http.Error(w, bad.text, bad.status)
+		return
+	}
+	if r.Context().Err() == nil { // or else the client left, which is no news
+		f.log.Warn("the upstream did not answer", "upstream", f.upstream.url.Host, "error", err)
+	}
+	status := http.StatusBadGateway
+	if errors.Is(err, context.DeadlineExceeded) {
+		status = http.StatusGatewayTimeout
+	}
+	http.Error(w, http.StatusText(status), status)
 }
 
 func (f *forwarder) check(r *http.Request) error {
@@ -102,21 +151,39 @@ func (f *forwarder) check(r *http.Request) error {
 		return &requestError{http.StatusBadRequest, "The request's target has no path."}
 	case strings.ContainsFunc(r.Header.Get("Upgrade"), func(c rune) bool { return c < ' ' || c > '~' }):
 		return &requestError{http.StatusBadRequest, "The Upgrade header is not printable ASCII."}
-	case strings.Trim(f.target.Path, "/") != "" && climbsOut(r.URL.Path):
+	case strings.Trim(f.upstream.url.Path, "/") != "" && climbsOut(r.URL.Path):
 		return &requestError{http.StatusBadRequest, "The path leads above the root."}
 	}
 	return nil
 }
 
-// An upload is a request's body that tells how the reading of it ended.
+// An upload is a body that streams from the client, and tells how the reading of it ended.
 type upload struct {
-	io.ReadCloser
-	ended, broke atomic.Bool
+	io.ReadCloser // nil if there is none
+	whole, broke  atomic.Bool
 }
 
+// watch puts u in the way of out's body, unless that is in memory.
+func (u *upload) watch(out *http.Request) {
+	switch {
+	case out.Body == nil:
+	case out.GetBody != nil:
+		out.Body, _ = out.GetBody() // ours cannot fail; ReverseProxy's wrapper would hide its type from net/http
+	default:
+		u.ReadCloser, out.Body = out.Body, u
+	}
+}
+
+func (u *upload) unfinished() bool { return u.ReadCloser != nil && !u.whole.Load() }
+
 func (u *upload) Read(p []byte) (int, error) {
+	// net/http's client reads once more after the end. By then a quick answer may
+	// have made its server close the body, and the error would cut that answer short.
+	if u.whole.Load() {
+		return 0, io.EOF
+	}
 	n, err := u.ReadCloser.Read(p)
-	u.ended.Store(err != nil)
+	u.whole.Store(err == io.EOF)
 	u.broke.Store(err != nil && err != io.EOF)
 	return n, err
 }

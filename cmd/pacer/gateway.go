@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httputil"
 	"os"
@@ -72,8 +73,8 @@ func (c *gatewayCommand) Run(ctx context.Context, console console) error {
 	g.file.Store(file)
 	go g.reloadOn(ctx, hangups, c.Rules)
 
-	upstream := c.Upstream.forwarder(upstreamTransport(c.UpstreamTimeout), console.log)
-	return console.listenAndServe(ctx, c.Listen, g.limiter.Wrap(g.forward(upstream)))
+	g.forwarder = c.Upstream.forwarder(upstreamTransport(c.UpstreamTimeout), console.log)
+	return console.listenAndServe(ctx, c.Listen, g.limiter.Wrap(g))
 }
 
 func (c console) listRules(path string, rules []server.Rule) error {
@@ -93,6 +94,8 @@ type gateway struct {
 	store    server.Store
 	observer server.Observer
 	log      *slog.Logger
+
+	forwarder *forwarder
 }
 
 // configure adds to a file what belongs to the process.
@@ -122,16 +125,28 @@ func (g *gateway) reloadOn(ctx context.Context, hangups <-chan os.Signal, path s
 	}
 }
 
-// forward returns the handler for admitted requests.
-func (g *gateway) forward(upstream *forwarder) http.Handler {
-	rewrite := upstream.Rewrite
-	upstream.Rewrite = func(r *httputil.ProxyRequest) {
-		rewrite(r)
-		setForwardingHeaders(r, g.file.Load())
-	}
-	upstream.ModifyResponse = func(response *http.Response) error {
-		relocate(response.Header, upstream.target)
-		return nil
-	}
-	return withMergedQuotaHeaders(upstream)
+// ServeHTTP forwards a request that the limiter has admitted, and put its headers on.
+func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	// ReverseProxy would add the upstream's headers to ours, or wipe ours after a 1xx.
+	e := &gatewayExchange{g, maps.Clone(w.Header())}
+	clear(w.Header())
+	g.forwarder.forward(w, r, e)
+}
+
+type gatewayExchange struct {
+	*gateway
+	quotaHeaders http.Header
+}
+
+func (e *gatewayExchange) sending(r *httputil.ProxyRequest) { setForwardingHeaders(r, e.file.Load()) }
+
+// answered makes paths of links, because what the client calls the gateway is only the client's word.
+func (e *gatewayExchange) answered(response *http.Response) {
+	mergeQuotaHeaders(response, e.quotaHeaders)
+	e.forwarder.upstream.relocate(response.Header, "")
+}
+
+func (e *gatewayExchange) failed(w http.ResponseWriter, _ error) bool {
+	maps.Copy(w.Header(), e.quotaHeaders)
+	return false
 }

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"io"
-	"net"
 	"net/http"
-	"slices"
+	"sync"
 )
 
 const (
@@ -14,65 +14,111 @@ const (
 	fieldOverhead = 128
 	// largestHead is more than headSize can be for maxHeaderBytes of the shortest fields.
 	largestHead = 4 << 20
-
-	// A body is kept in blocks, so that it is charged as it arrives and never copied.
-	blockSize = 32 << 10
 )
 
-// keep returns r with a GetBody, if its body has at most maxBody bytes, and
-// otherwise with a body that can be read once. It charges what it holds to s.
+// keep gives r a GetBody, if its body has at most maxBody bytes, and otherwise
+// a body that can be read once. It charges what it holds to s.
 //
 // Reading a body to its end is also what lets net/http notice a client that hangs up.
-func (s *share) keep(r *http.Request, maxBody int64) (*http.Request, error) {
+func (s *share) keep(r *http.Request, maxBody int64) error {
 	if err := s.grow(r.Context(), headSize(r)); err != nil {
-		return nil, err
+		return err
 	}
 	if r.ContentLength == 0 || r.ContentLength > maxBody {
-		return r, nil
+		return nil
 	}
 	r.Header.Del("Expect") // reading answers it
-	blocks, size, err := s.read(r, maxBody+1)
-	if err != nil {
-		return nil, err
+	s.body = new(keptBody)
+	if err := s.read(r, maxBody+1); err != nil {
+		return err
 	}
-	open := func() (io.ReadCloser, error) { return io.NopCloser(new(slices.Clone(blocks))), nil }
 
-	kept := *r
-	kept.Body, _ = open()
-	if size > maxBody {
-		kept.Body = io.NopCloser(io.MultiReader(kept.Body, r.Body))
-		return &kept, nil
+	start, _ := s.body.open()
+	if s.body.size > maxBody {
+		r.Body = io.NopCloser(io.MultiReader(start, r.Body))
+		return nil
 	}
-	kept.GetBody = open
+	r.Body, r.GetBody = start, s.body.open
 	if len(r.Trailer) == 0 { // only a chunked body can have one
-		kept.ContentLength, kept.TransferEncoding = size, nil // its length is the first guess at a cost in tokens
+		r.ContentLength, r.TransferEncoding = s.body.size, nil // its length is the first guess at a cost in tokens
 	}
-	return &kept, nil
+	return nil
 }
 
-// read returns r's body, or its first limit bytes.
-func (s *share) read(r *http.Request, limit int64) (blocks net.Buffers, size int64, err error) {
+// read keeps r's body, or its first limit bytes.
+func (s *share) read(r *http.Request, limit int64) (err error) {
 	if r.ContentLength > 0 {
 		limit = r.ContentLength + 1 // so as to meet the end
 	}
+	b := s.body
 	var block []byte
-	for size < limit && err == nil {
+	for b.size < limit && err == nil {
 		if len(block) == cap(block) {
-			room := min(blockSize, limit-size)
+			room := min(blockSize, limit-b.size)
 			if err := s.grow(r.Context(), room); err != nil {
-				return nil, 0, err
+				return err
 			}
-			block, blocks = make([]byte, 0, room), append(blocks, nil)
+			block, b.blocks = emptyBlock(room), append(b.blocks, nil)
 		}
 		var n int
 		n, err = r.Body.Read(block[len(block):cap(block)])
-		block, size = block[:len(block)+n], size+int64(n)
-		blocks[len(blocks)-1] = block
+		block, b.size = block[:len(block)+n], b.size+int64(n)
+		b.blocks[len(b.blocks)-1] = block
 	}
 	if err == io.EOF {
-		err = nil
+		return nil
 	}
-	return blocks, size, err
+	return err
+}
+
+func emptyBlock(room int64) []byte {
+	if room == blockSize {
+		return blocks.Get()[:0]
+	}
+	return make([]byte, 0, room)
+}
+
+// A keptBody is held in blocks, so that it is charged as it arrives and never
+// moved. All but the last are full.
+type keptBody struct {
+	mu     sync.Mutex // net/http may still be reading when the request has ended
+	blocks [][]byte
+	size   int64
+}
+
+func (b *keptBody) open() (io.ReadCloser, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.blocks) == 1 && cap(b.blocks[0]) < blockSize {
+		return io.NopCloser(bytes.NewReader(b.blocks[0])), nil // net/http sends this type in one write with the head
+	}
+	return io.NopCloser(io.NewSectionReader(b, 0, b.size)), nil
+}
+
+func (b *keptBody) ReadAt(p []byte, at int64) (n int, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.blocks == nil {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	for n < len(p) && at < b.size {
+		copied := copy(p[n:], b.blocks[at/blockSize][at%blockSize:])
+		n, at = n+copied, at+int64(copied)
+	}
+	if n < len(p) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+// free passes the blocks on to other requests.
+func (b *keptBody) free() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, block := range b.blocks {
+		blocks.Put(block)
+	}
+	b.blocks = nil
 }
 
 // headSize is about what r holds apart from its body.

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"strconv"
 	"sync"
 	"time"
@@ -27,6 +28,11 @@ const (
 // maxHeaderBytes is twice what nginx accepts. Parsed, net/http's default of a
 // megabyte can take ten, before any limit of ours has seen the request.
 const maxHeaderBytes = 64 << 10
+
+// heapFloor is allocated and never touched, so it takes no memory itself. With
+// the few megabytes that we otherwise hold, the collector would run every few
+// hundred requests, and Go has no setting for a least heap.
+const heapFloor = 16 << 20
 
 // listenFlags are those of a command that serves.
 type listenFlags struct {
@@ -52,6 +58,7 @@ func (c console) listenAndServe(ctx context.Context, at address, handler http.Ha
 		return err
 	}
 	_, _ = fmt.Fprintf(c.out, "listening on http://%s\n", listener.Addr())
+	defer runtime.KeepAlive(make([]byte, heapFloor))
 	return serveUntilDone(ctx, listener, handler, c.log)
 }
 

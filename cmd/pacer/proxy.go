@@ -8,6 +8,7 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptrace"
+	"net/http/httputil"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -63,48 +64,80 @@ func (c *proxyCommand) Run(ctx context.Context, console console) error {
 	if c.Limit.Count > 0 {
 		opts = append(opts, pacer.WithLimit(c.Limit.Count, c.Limit.Period))
 	}
-	transport := otelpacer.New(meters).NewTransport(upstreamTransport(c.UpstreamTimeout), opts...)
+	base := upstreamTransport(c.UpstreamTimeout)
+	if via := c.Upstream.outboundProxy(c.Listen); via != nil {
+		console.log.Info("calling the upstream through the environment's proxy", "proxy", via.Host)
+		base.Proxy = http.ProxyURL(via)
+	}
+	transport := otelpacer.New(meters).NewTransport(base, opts...)
 	return console.listenAndServe(ctx, c.Listen, &proxy{
-		upstream: c.Upstream.forwarder(transport, console.log),
-		maxBody:  int64(c.MaxBody),
-		memory:   memory,
+		forwarder: c.Upstream.forwarder(transport, console.log),
+		maxBody:   int64(c.MaxBody),
+		memory:    memory,
 	})
 }
 
 // A proxy readies requests for a pacing transport, and answers those that it cannot send.
 type proxy struct {
-	upstream *forwarder
-	maxBody  int64
-	memory   *budget
+	forwarder *forwarder
+	maxBody   int64
+	memory    *budget
 }
 
 func (p *proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	share := share{budget: p.memory}
-	defer share.release()
-	kept, err := share.keep(r, p.maxBody)
-	if errors.Is(err, errNoMemory) {
-		refuse(w, http.StatusServiceUnavailable, "overloaded", time.Second, err)
-		return
+	e := &proxyExchange{upstream: p.forwarder.upstream, client: r.Context(), share: share{budget: p.memory}}
+	defer e.share.release()
+	ready, err := e.prepare(r, p.maxBody)
+	if err == nil {
+		p.forwarder.forward(w, ready, e)
+	} else if !e.failed(w, err) {
+		p.forwarder.fail(w, r, err)
 	}
-	if err != nil {
-		p.upstream.ErrorHandler(w, r, errBrokenBody)
-		return
-	}
+}
 
-	var sent atomic.Bool
-	f := *p.upstream
-	f.ErrorHandler = func(w http.ResponseWriter, out *http.Request, err error) {
-		switch wait, tooLong := errors.AsType[*pacer.WaitError](err); {
-		case tooLong:
-			refuse(w, http.StatusTooManyRequests, "rate_limit_exceeded", wait.RetryAfter, err)
-		case r.Context().Err() != nil && !sent.Load():
-			refuse(w, http.StatusServiceUnavailable, "unavailable", time.Second, errCut)
-		default:
-			p.upstream.ErrorHandler(w, out, err)
-		}
+type proxyExchange struct {
+	upstream upstreamURL
+	client   context.Context
+	root     string // see [upstreamURL.aim]
+	share    share
+	sent     atomic.Bool
+}
+
+// prepare returns a copy of r that the pacing transport can send.
+func (e *proxyExchange) prepare(r *http.Request, maxBody int64) (_ *http.Request, err error) {
+	if r, e.root, err = e.upstream.aim(r); err != nil {
+		return nil, err
 	}
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { sent.Store(true) }}
-	f.ServeHTTP(w, kept.WithContext(httptrace.WithClientTrace(r.Context(), trace)))
+	ctx, err := takeWishes(r.Context(), r.Header)
+	if err != nil {
+		return nil, err
+	}
+	r = r.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { e.sent.Store(true) }}))
+	if err = e.share.keep(r, maxBody); err != nil && !errors.Is(err, errNoMemory) {
+		err = errBrokenBody
+	}
+	return r, err
+}
+
+func (*proxyExchange) sending(*httputil.ProxyRequest) {}
+
+func (e *proxyExchange) answered(response *http.Response) {
+	e.upstream.relocate(response.Header, e.root)
+}
+
+func (e *proxyExchange) failed(w http.ResponseWriter, err error) bool {
+	_, clientsFault := errors.AsType[*requestError](err)
+	switch wait, tooLong := errors.AsType[*pacer.WaitError](err); {
+	case tooLong:
+		refuse(w, http.StatusTooManyRequests, "rate_limit_exceeded", wait.RetryAfter, err)
+	case errors.Is(err, errNoMemory):
+		refuse(w, http.StatusServiceUnavailable, "overloaded", time.Second, err)
+	case e.client.Err() != nil && !e.sent.Load() && !clientsFault:
+		refuse(w, http.StatusServiceUnavailable, "unavailable", time.Second, errCut)
+	default:
+		return false
+	}
+	return true
 }
 
 var errCut = errors.New("pacer: request not sent: the proxy is shutting down, or the client hung up")

@@ -39,6 +39,14 @@ func startSpentProxy(t *testing.T, args ...string) (*process, *pacertest.Server)
 	return p, api
 }
 
+// proxyInMemory returns a proxy that can run on synctest's clock.
+func proxyInMemory(t *testing.T, api *pacertest.Server, opts ...pacer.Option) *proxy {
+	var upstream upstreamURL
+	require.NoError(t, upstream.UnmarshalText([]byte(api.URL)))
+	transport := pacer.NewTransport(api.Transport(), opts...)
+	return &proxy{forwarder: upstream.forwarder(transport, slog.New(slog.DiscardHandler)), memory: &budget{size: largestHead}}
+}
+
 // dial sends text as it is, on a new connection.
 func (p *process) dial(text string) net.Conn {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(p.url, "http://"))
@@ -192,17 +200,21 @@ func TestProxyReachesOnlyItsUpstream(t *testing.T) {
 		w.WriteHeader(http.StatusTemporaryRedirect)
 		_, _ = fmt.Fprint(w, "http://", r.Host, r.RequestURI, r.Header.Get("X-Forwarded-For"))
 	})
-	t.Setenv("HTTP_PROXY", elsewhere)
 	p, host := startProxy(t, upstream+"/v1"), strings.TrimPrefix(elsewhere, "http://")
 	ask := func(line string) answer { return readAnswer(t, p.dial(line+" HTTP/1.1\r\nHost: "+host+"\r\n\r\n")) }
 
-	for target, path := range map[string]string{"/a?b": "/a?b", elsewhere + "/a": "/a", "//" + host: "//" + host, "/@" + host: "/@" + host} {
+	for target, path := range map[string]string{"/a?b": "/a?b", upstream + "/v1/a%2Fb": "/a%2Fb", p.url + "/a": "/a", "//" + host: "//" + host, "/@" + host: "/@" + host} {
 		got := ask("GET " + target)
 		assert.Equal(t, upstream+"/v1"+path, got.body)
 		assert.Equal(t, elsewhere, got.Header.Get("Location"))
 	}
 	for line, want := range map[string]int{"CONNECT " + host: 501, "GET x:" + elsewhere: 400, "GET /../admin": 400, "GET /%2e%2e/admin": 400} {
 		assert.Equal(t, want, ask(line).StatusCode, line)
+	}
+	for _, target := range []string{elsewhere + "/v1/a", upstream + "/v2/a"} {
+		got := ask("GET " + target)
+		assert.Equal(t, 421, got.StatusCode)
+		assert.Contains(t, got.body, "not as HTTP_PROXY")
 	}
 }
 
@@ -233,12 +245,7 @@ func TestProxyDoesNotRepeatAWriteWhoseAnswerIsLost(t *testing.T) {
 func TestProxySaysWhetherARequestThatIsCutWasSent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := pacertest.NewServer(t, pacertest.Limited(server.Rule{Limit: server.PerHour(100)}), pacertest.InMemory(), pacertest.WithLatency(time.Hour))
-		var upstream upstreamURL
-		require.NoError(t, upstream.UnmarshalText([]byte(api.URL)))
-		p := &proxy{
-			upstream: upstream.forwarder(pacer.NewTransport(api.Transport(), pacer.WithLimit(1, time.Hour)), slog.New(slog.DiscardHandler)),
-			memory:   &budget{size: largestHead},
-		}
+		p := proxyInMemory(t, api, pacer.WithLimit(1, time.Hour))
 		cut := func() *httptest.ResponseRecorder {
 			ctx, cancel := context.WithCancel(t.Context())
 			time.AfterFunc(shutdownGrace, cancel)

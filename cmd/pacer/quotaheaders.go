@@ -2,52 +2,28 @@ package main
 
 import (
 	"maps"
-	"math"
 	"net/http"
-	"regexp"
+	"strings"
 	"time"
 
-	"example.com/pacer"
+	"example.com/pacer/internal/dialect"
+	"example.com/pacer/internal/headroom"
 )
-
-// quotaHeader matches the headers that a client would mix up with the gateway's.
-// Others, such as X-RateLimit-Remaining-Tokens, clash with nothing.
-var quotaHeader = regexp.MustCompile(`(?i)^(x-)?rate-?limit(-(limit|remaining|reset|reset-after|used|resource|bucket|policy))?$`)
-
-// withMergedQuotaHeaders forwards requests that the limiter has put its headers on.
-func withMergedQuotaHeaders(upstream *forwarder) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// ReverseProxy would add the upstream's headers to ours, or wipe ours after a 1xx.
-		ours := w.Header().Clone()
-		clear(w.Header())
-		f := *upstream
-		f.ModifyResponse = func(response *http.Response) error {
-			mergeQuotaHeaders(response, ours)
-			return upstream.ModifyResponse(response)
-		}
-		f.ErrorHandler = func(w http.ResponseWriter, r *http.Request, err error) {
-			maps.Copy(w.Header(), ours)
-			upstream.ErrorHandler(w, r, err)
-		}
-		f.ServeHTTP(w, r)
-	})
-}
 
 // mergeQuotaHeaders leaves one account of the quota in the upstream's response:
 // the gateway's (ours) or the upstream's own, whichever is tighter. A mix would
-// pair one's Remaining with the other's Reset, and the looser of the two would
-// promise requests that are then refused.
+// pair one's Remaining with the other's Reset.
 func mergeQuotaHeaders(response *http.Response, ours http.Header) {
 	if response.StatusCode == http.StatusTooManyRequests {
 		return // whatever it says, the upstream has less
 	}
 	theirs := http.Header{}
 	for name, values := range response.Header {
-		if quotaHeader.MatchString(name) {
+		if isQuotaHeader(name) {
 			theirs[name] = values
 		}
 	}
-	if len(theirs) > 0 && !tighter(tightest(ours), tightest(theirs)) {
+	if len(theirs) > 0 && !headroom.Of(ours).Tighter(tightest(theirs)) {
 		return
 	}
 	for name := range theirs {
@@ -56,18 +32,29 @@ func mergeQuotaHeaders(response *http.Response, ours http.Header) {
 	maps.Copy(response.Header, ours)
 }
 
-// tightest returns an endless quota if header tells of none.
-func tightest(header http.Header) pacer.Quota {
-	least := pacer.Quota{Remaining: math.MaxInt64}
-	for _, q := range pacer.Parse(http.StatusOK, header, nil, time.Now()).Quotas {
-		if q.Remaining != pacer.Unknown && tighter(q, least) {
-			least = q
+// isQuotaHeader reports whether a client would mix up a canonical name with the
+// gateway's. Others, such as X-Ratelimit-Remaining-Tokens, clash with nothing.
+func isQuotaHeader(name string) bool {
+	name = strings.TrimPrefix(name, "X-")
+	field, found := strings.CutPrefix(name, "Ratelimit")
+	if !found {
+		field, found = strings.CutPrefix(name, "Rate-Limit")
+	}
+	switch field {
+	case "", "-Limit", "-Remaining", "-Reset", "-Reset-After", "-Used", "-Resource", "-Bucket", "-Policy":
+		return found
+	}
+	return false
+}
+
+// tightest reads the upstream's quotas, in whatever dialect.
+func tightest(header http.Header) headroom.Headroom {
+	var room [2]dialect.Quota
+	least, now := headroom.Endless, time.Now()
+	for _, q := range dialect.Read(room[:0], http.StatusOK, header, nil, now).Quotas {
+		if h := (headroom.Headroom{Remaining: q.Remaining, ResetAt: now.Add(q.Reset).Unix()}); q.Remaining != dialect.Unknown && h.Tighter(least) {
+			least = h
 		}
 	}
 	return least
-}
-
-// tighter reports whether a has less remaining than b, or as much for longer.
-func tighter(a, b pacer.Quota) bool {
-	return a.Remaining < b.Remaining || a.Remaining == b.Remaining && a.Reset > b.Reset
 }
