@@ -8,6 +8,15 @@ type cacheSigns struct {
 	hit  bool // a cache says that it served it; not every one adds Age
 }
 
+// mayBeCacheSign rules out most names by their length and their last letter.
+func mayBeCacheSign(key string) bool {
+	if key == "" || len(key) > len("Cf-Cache-Status") {
+		return false
+	}
+	last := toLower(key[len(key)-1])
+	return last == 'e' || last == 's'
+}
+
 func (c *cacheSigns) read(key string, lines []string) {
 	switch {
 	case isHeader(key, "Age"):

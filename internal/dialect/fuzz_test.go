@@ -46,6 +46,9 @@ func FuzzRead(f *testing.F) {
 		for line := range strings.SplitSeq(lines, "\n") {
 			key, value, _ := strings.Cut(line, ": ")
 			header[key] = append(header[key], value)
+			if strings.Contains(strings.Map(func(c rune) rune { return rune(toLower(byte(min(c, 127)))) }, key), "limit") {
+				require.True(t, mentionsLimit(key), key)
+			}
 		}
 		before, now := header.Clone(), time.Unix(unix, 0)
 

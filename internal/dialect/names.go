@@ -193,15 +193,28 @@ func lookUpHeaderName(key string) *headerName {
 	return name
 }
 
-// mentionsLimit reports whether key contains "limit", in any letter case.
+// mentionsLimit reports whether key contains "limit", in any letter case. It runs on every
+// header, so it looks only at each third byte: one of those must be in the word's "imi".
 func mentionsLimit(key string) bool {
 	const lower = 'a' - 'A'
-	for s := key; len(s) >= len("limit"); s = s[1:] {
-		if s[2]|lower == 'm' && s[0]|lower == 'l' && s[1]|lower == 'i' && s[3]|lower == 'i' && s[4]|lower == 't' {
-			return true
+	for i := 3; i < len(key)-1; i += 3 {
+		switch key[i] | lower {
+		case 'm':
+			if isLimitAt(key, i-2) {
+				return true
+			}
+		case 'i':
+			if isLimitAt(key, i-1) || isLimitAt(key, i-3) {
+				return true
+			}
 		}
 	}
 	return false
+}
+
+func isLimitAt(s string, i int) bool {
+	const lower = 'a' - 'A'
+	return i+len("limit") <= len(s) && s[i]|lower == 'l' && s[i+1]|lower == 'i' && s[i+2]|lower == 'm' && s[i+3]|lower == 'i' && s[i+4]|lower == 't'
 }
 
 // isHeader reports whether key is name. Mocks often hold keys that are not canonical.

@@ -55,7 +55,7 @@ func appendQuotas(dst []Quota, headers []limitHeader, clock *headerClock) []Quot
 			continue
 		}
 		for j := range tallies.n {
-			if q, ok := tallies.rows[j].quota(h.headerName, clock); ok {
+			if q, ok := tallies.row(j).quota(h.headerName, clock); ok {
 				dst = appendDistinct(dst, q)
 			}
 		}

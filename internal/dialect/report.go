@@ -86,7 +86,7 @@ func sortOut(header http.Header, limits []limitHeader, clock *headerClock, cache
 			limits = append(limits, limitHeader{lookUpHeaderName(key), lines})
 		case isHeader(key, "Date"):
 			clock.date = max(clock.date, lines[0]) // max, so that map order cannot matter
-		default:
+		case mayBeCacheSign(key):
 			cache.read(key, lines)
 		}
 	}

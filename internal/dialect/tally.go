@@ -103,8 +103,20 @@ func (t *tally) reset(clock *headerClock) moment {
 
 // A tallySheet joins the items of one group of headers into quotas.
 type tallySheet struct {
-	rows [MaxQuotas + 1]tally // the last is never read: it takes the overflow
-	n    int
+	first [3]tally // nearly every group fits, and a larger array is costly to clear
+	more  []tally
+	n     int
+}
+
+// row returns the ith row. The one after the last that is read takes the overflow.
+func (s *tallySheet) row(i int) *tally {
+	if i < len(s.first) {
+		return &s.first[i]
+	}
+	if s.more == nil {
+		s.more = make([]tally, MaxQuotas+1-len(s.first))
+	}
+	return &s.more[i-len(s.first)]
 }
 
 // rowLacking returns the first row of the given name that has none of the
@@ -112,11 +124,11 @@ type tallySheet struct {
 // others by position.
 func (s *tallySheet) rowLacking(name string, facts roleSet) *tally {
 	for i := range s.n {
-		if row := &s.rows[i]; row.stated&facts == 0 && row.name == name {
+		if row := s.row(i); row.stated&facts == 0 && row.name == name {
 			return row
 		}
 	}
-	row := &s.rows[s.n]
+	row := s.row(s.n)
 	*row = tally{name: name}
 	s.n = min(s.n+1, MaxQuotas)
 	return row
@@ -139,7 +151,7 @@ func (s *tallySheet) joinPolicy(item *tally) {
 	item.policy = item.name != ""
 	joined := false
 	for i := range s.n {
-		switch row := &s.rows[i]; {
+		switch row := s.row(i); {
 		case item.policy && row.name == item.name:
 			row.fill(item)
 			joined = true

@@ -2,6 +2,7 @@ package dialect
 
 import (
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,13 +19,32 @@ type headerClock struct {
 
 func (c *headerClock) now() time.Time {
 	if !c.parsed {
-		c.server, _ = parseHeaderDate(strings.TrimSpace(c.date))
-		c.parsed = true
+		c.server, c.parsed = parseDateHeader(c.date), true
 	}
 	if c.server.IsZero() {
 		return c.local
 	}
 	return c.server
+}
+
+// latestDate spares most answers the parsing of a Date, which changes only once a second.
+var latestDate atomic.Pointer[parsedDate]
+
+type parsedDate struct {
+	text string
+	time time.Time
+}
+
+// parseDateHeader returns the zero time for junk.
+func parseDateHeader(text string) time.Time {
+	if latest := latestDate.Load(); latest != nil && latest.text == text {
+		return latest.time
+	}
+	t, ok := parseHeaderDate(strings.TrimSpace(text))
+	if ok {
+		latestDate.Store(&parsedDate{strings.Clone(text), t})
+	}
+	return t
 }
 
 // A moment is a time that an answer names.

@@ -76,14 +76,22 @@ func parseSpan(s string, millis bool) (time.Duration, bool) {
 		}
 		return time.Duration(n.whole)*time.Second + time.Duration(n.nanos), true
 	}
-	if d, ok := parsePeriod(s); ok {
-		return d, true
+	if s == "" {
+		return 0, false
 	}
-	if s == "" || strings.IndexByte("hms", s[len(s)-1]) < 0 {
-		return 0, false // spares ParseDuration's error, which allocates
+	if !isGoDuration(s) {
+		return parsePeriod(s)
 	}
-	d, err := time.ParseDuration(s)
-	return min(d, maxHeaderWait), err == nil && d >= 0
+	if d, err := time.ParseDuration(s); err == nil {
+		return min(d, maxHeaderWait), d >= 0
+	}
+	return parsePeriod(s) // it overflows, or is junk
+}
+
+// isGoDuration reports whether s ends as "6m0s" and "12ms" do. It spares the error of ParseDuration, which allocates.
+func isGoDuration(s string) bool {
+	number := strings.TrimSuffix(strings.TrimRight(s, "hmsnu"), "µ")
+	return number != s && number != "" && isDigits(number[len(number)-1:])
 }
 
 // namedPeriods has no month or year, because their length varies.
