@@ -1,16 +1,16 @@
 package overhead
 
 import (
-	"maps"
+	"io"
+	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"slices"
-	"strconv"
 	"testing"
 	"time"
 
 	"github.com/failsafe-go/failsafe-go/failsafehttp"
 	"github.com/hashicorp/go-retryablehttp"
-	"github.com/stretchr/testify/require"
 
 	"example.com/pacer"
 )
@@ -36,88 +36,89 @@ type roundTripFunc func(*http.Request) (*http.Response, error)
 
 func (f roundTripFunc) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
 
-// answers are never near the end of a quota. A busy scope skims those that
-// tell of one, and reads in full those that tell of two.
-var answers = []struct {
-	name string
-	more http.Header
-}{
-	{"one-quota", nil},
-	{"two-quotas", http.Header{
-		"X-Ratelimit-Limit-Tokens":     {"1000000000"},
-		"X-Ratelimit-Remaining-Tokens": {"999999999"},
-		"X-Ratelimit-Reset-Tokens":     {"6ms"},
-	}},
+// callers returns a function for each client that makes one whole call. They
+// share a kept connection, since two connections are not equally fast.
+func (a api) callers(b *testing.B) (calls []func()) {
+	server := httptest.NewServer(a.handler())
+	b.Cleanup(server.Close)
+	for i, c := range clients {
+		client := &http.Client{Transport: c.wrap(server.Client().Transport)}
+		calls = append(calls, func() {
+			req, err := a.request(server.URL, i)
+			if err != nil {
+				b.Fatal(err)
+			}
+			resp, err := client.Do(req)
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer resp.Body.Close()
+			if n, err := io.Copy(io.Discard, resp.Body); err != nil || n != int64(len(document)) {
+				b.Fatalf("status %d, %d bytes, error %v", resp.StatusCode, n, err)
+			}
+		})
+	}
+	return calls
 }
 
-// roomy answers at once, and allocates nothing.
-func roomy(more http.Header) http.RoundTripper {
-	now := time.Now()
-	resp := &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Header: http.Header{
-		"Content-Type":          {"application/json"},
-		"Date":                  {now.UTC().Format(http.TimeFormat)},
-		"X-Ratelimit-Limit":     {"1000000000"},
-		"X-Ratelimit-Remaining": {"999999999"},
-		"X-Ratelimit-Reset":     {strconv.FormatInt(now.Add(time.Hour).Unix(), 10)},
-	}}
-	maps.Copy(resp.Header, more)
-	return roundTripFunc(func(*http.Request) (*http.Response, error) { return resp, nil })
-}
-
-func newRequest(b *testing.B) *http.Request {
-	req, err := http.NewRequest(http.MethodGet, "https://api.example.com/v1/items/42", nil)
-	require.NoError(b, err)
-	req.Header.Set("Accept", "application/json")
-	req.Header.Set("Authorization", "Bearer 0123456789abcdef0123456789abcdef01234567")
-	return req
-}
-
-// BenchmarkCall is a call that meets no limit, with a credential and quota headers.
+// BenchmarkCall is a call that meets no limit, over loopback. It reports each
+// client's time over the bare one's.
 func BenchmarkCall(b *testing.B) {
-	for _, answer := range answers {
-		for _, client := range clients {
-			b.Run(answer.name+"/"+client.name, func(b *testing.B) {
-				transport, req := client.wrap(roomy(answer.more)), newRequest(b)
+	for _, a := range apis {
+		b.Run(a.name, func(b *testing.B) {
+			race := newRace(a.callers(b)...)
+			for b.Loop() {
+				race.round(20)
+			}
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(median(race.turns[0]), "ns/bare")
+			for i := 1; i < len(clients); i++ {
+				b.ReportMetric(race.ratio(i, 0), "x-"+clients[i].name)
+			}
+		})
+	}
+}
+
+// BenchmarkCallAlone is for profiles and allocations, which include the server's.
+func BenchmarkCallAlone(b *testing.B) {
+	for _, a := range apis {
+		for i, client := range clients {
+			b.Run(a.name+"/"+client.name, func(b *testing.B) {
+				call := a.callers(b)[i]
 				b.ReportAllocs()
 				for b.Loop() {
-					if _, err := transport.RoundTrip(req); err != nil {
-						b.Fatal(err)
-					}
+					call()
 				}
 			})
 		}
 	}
 }
 
-// BenchmarkCallInTurn gives the clients short turns and reports each one's
-// median, so that a busy machine slows them all alike.
-func BenchmarkCallInTurn(b *testing.B) {
-	for _, answer := range answers {
-		b.Run(answer.name, func(b *testing.B) { callInTurn(b, answer.more) })
+// A race gives its runners short turns, so that a busy machine slows them all alike.
+type race struct {
+	runners []func()
+	turns   [][]float64 // for each runner, the nanoseconds of a call in each round
+}
+
+func newRace(runners ...func()) *race { return &race{runners, make([][]float64, len(runners))} }
+
+func (r *race) round(calls int) {
+	for _, i := range rand.Perm(len(r.runners)) {
+		began := time.Now()
+		for range calls {
+			r.runners[i]()
+		}
+		r.turns[i] = append(r.turns[i], float64(time.Since(began))/float64(calls))
 	}
 }
 
-func callInTurn(b *testing.B, more http.Header) {
-	const callsPerTurn = 200
-	req := newRequest(b)
-	transports, turns := make([]http.RoundTripper, len(clients)), make([][]time.Duration, len(clients))
-	for i, client := range clients {
-		transports[i] = client.wrap(roomy(more))
+// ratio is one runner's time over another's, in the median round.
+func (r *race) ratio(of, over int) float64 {
+	ratios := make([]float64, len(r.turns[of]))
+	for i := range ratios {
+		ratios[i] = r.turns[of][i] / r.turns[over][i]
 	}
-	for b.Loop() {
-		for i, transport := range transports {
-			began := time.Now()
-			for range callsPerTurn {
-				if _, err := transport.RoundTrip(req); err != nil {
-					b.Fatal(err)
-				}
-			}
-			turns[i] = append(turns[i], time.Since(began))
-		}
-	}
-	b.ReportMetric(0, "ns/op")
-	for i, client := range clients {
-		slices.Sort(turns[i])
-		b.ReportMetric(float64(turns[i][b.N/2].Nanoseconds())/callsPerTurn, "ns/"+client.name)
-	}
+	return median(ratios)
 }
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -1,7 +1,8 @@
-// Package overhead measures what pacer's transport itself costs: a call that
-// meets no limit, beside other retrying clients, and a waiter in a long queue.
+// Package overhead measures what pacer's transport itself costs: a call over
+// loopback that meets no limit, beside other retrying clients; a waiter in a
+// long queue; and having seen very many ids, models, routes or credentials.
 //
-//	go test ./overhead -run '^$' -bench . -count 5
+//	go test ./overhead -run '^$' -bench . -count 5 -cpu 1
 //
-// No network is involved. Compare figures only within one run.
+// On one thread, waking another adds no noise. Compare figures only within one run.
 package overhead

@@ -118,7 +118,7 @@ func queueUp(b *testing.B, n int, vary func(context.Context, int) (context.Conte
 
 func fillAndDrain(b *testing.B, requests []*http.Request, g gate) time.Duration {
 	resp := &http.Response{StatusCode: http.StatusOK, Body: http.NoBody, Header: g.header}
-	blocker, arrived, filled := newRequest(b), make(chan struct{}), make(chan struct{})
+	blocker, arrived, filled := requests[0].Clone(context.Background()), make(chan struct{}), make(chan struct{})
 	var calls sync.WaitGroup
 	var seen atomic.Int64
 	count := func() { // a request has queued, or has been let through to scout a new path
@@ -140,7 +140,7 @@ func fillAndDrain(b *testing.B, requests []*http.Request, g gate) time.Duration 
 		}
 	}
 
-	blocker.Header = http.Header{} // in the same scope as the rest
+	blocker.URL.Path = "/v1/items/42"
 	send(requests[0])
 	seen.Store(0)
 	calls.Go(func() { send(blocker) })
