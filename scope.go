@@ -109,6 +109,7 @@ func (s *scope) settle(ctx context.Context, w *waiter, o *outcome) (next hold) {
 	case o.status == 0 && !o.unsent && ctx.Err() != nil:
 		s.queue.CutOff(&w.Waiter, w.left, o.back)
 	}
+	s.queue.Ended(w)
 	if stored := s.tellLocked(w, o); stored != nil {
 		s.member.awaitLocked(ctx, stored) // the program may end as soon as the call does
 	}

@@ -36,7 +36,7 @@ type Timetable[C any] interface {
 type Turn struct {
 	Now     clock.Instant
 	Place   Place  // by priority and arrival, so that it compares with those of other queues
-	Ahead   []Hold // of the calls in other lanes whose turn came first
+	Ahead   []Hold // of the calls in other lanes whose turn came first, or of the first few if there are many
 	Lost    int    // calls that were too late, or hung up, since one last left
 	Waited  bool
 	Backlog bool // others wait behind it

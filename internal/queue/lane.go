@@ -13,12 +13,18 @@ type lane[C any] struct {
 	byTurn    Line[*Waiter[C]]
 	byUrgency Line[*Waiter[C]] // those who must leave by some time, the soonest first
 
-	held bool // the latest dispatch could not let its first go
+	held bool // a dispatch has found that its first cannot leave
 	hold Hold // the last that there was
 
 	stallsAt clock.Instant // when it will have stood still for the max wait, or 0 if it has just moved
 	review   chore
+
+	turn  Spot[*lane[C]] // among the lanes that are awake, or the followers of its crowd
+	due   Spot[*lane[C]]
+	crowd *crowd[C] // that it leads or follows, or nil
 }
+
+func (l *lane[C]) place() Place { return l.byTurn.First().turn.place }
 
 // at is a place in a line that is ordered by time.
 func at(t clock.Instant) Place { return Place{number: int64(t)} }
@@ -39,9 +45,9 @@ func (l *lane[C]) harden(h Hold, now clock.Instant, maxWait time.Duration) Hold 
 	return h
 }
 
-// dueAt returns when a held lane must be looked at again, if no answer comes.
+// dueAt returns when a held lane must be looked at again, if its hold does not end first.
 func (l *lane[C]) dueAt(now clock.Instant) clock.Instant {
-	due := min(l.hold.Until, l.review.dueAt())
+	due := l.review.dueAt()
 	if l.hold.Kind != Firm && l.stallsAt != 0 {
 		due = min(due, l.stallsAt)
 	}

@@ -115,14 +115,11 @@ func (q *Queue[C]) arrange(now clock.Instant) {
 	if q.sorting.begin(q.len, now) {
 		q.sort(hangingUp, now)
 	}
-	for _, l := range q.lanes {
-		l.held = false
-	}
 }
 
 func (q *Queue[C]) sort(newestFirst bool, now clock.Instant) {
 	var waiters []*Waiter[C]
-	for _, l := range q.lanes {
+	for _, l := range q.lanes.byDue.appendHolders(nil) {
 		waiters = l.byTurn.appendHolders(waiters)
 	}
 	if newestFirst && q.order.newestFirst {
@@ -131,15 +128,15 @@ func (q *Queue[C]) sort(newestFirst bool, now clock.Instant) {
 		q.order.newestFirst, q.order.served, q.order.sharedAt = newestFirst, 0, now
 	}
 
-	old := q.lanes
-	q.lanes, q.layout = nil, q.gate.Layout()
+	old := q.lanes.byKey
+	q.lanes, q.layout = lanes[C]{}, q.gate.Layout()
 	for _, w := range waiters {
 		w.turn.index, w.urgency.index = 0, 0
 		q.lineUp(w)
 	}
-	for _, l := range q.lanes {
-		if i := slices.IndexFunc(old, func(o *lane[C]) bool { return o.key == l.key }); i >= 0 {
-			l.hold, l.stallsAt = old[i].hold, old[i].stallsAt
+	for key, l := range q.lanes.byKey {
+		if was := old[key]; was != nil {
+			l.hold, l.stallsAt = was.hold, was.stallsAt
 		}
 	}
 }

@@ -13,7 +13,6 @@
 package queue
 
 import (
-	"slices"
 	"time"
 
 	"example.com/pacer/internal/clock"
@@ -25,7 +24,7 @@ type Queue[C any] struct {
 	maxWait time.Duration
 
 	len   int
-	lanes []*lane[C] // none is empty
+	lanes lanes[C]
 	aside Line[*Waiter[C]]
 
 	layout  int   // the gate's, when the waiters were put in their lanes
@@ -83,16 +82,12 @@ func (q *Queue[C]) Remove(w *Waiter[C]) {
 func (q *Queue[C]) Resort() { q.sorting.owed = true }
 
 func (q *Queue[C]) lineUp(w *Waiter[C]) {
-	key := q.gate.Lane(w.Call)
-	i := slices.IndexFunc(q.lanes, func(l *lane[C]) bool { return l.key == key })
-	if i < 0 {
-		i, q.lanes = len(q.lanes), append(q.lanes, &lane[C]{key: key})
-	}
-	w.state, w.lane = linedUp, q.lanes[i]
+	w.state, w.lane = linedUp, q.lanes.open(q.gate.Lane(w.Call))
 	w.lane.byTurn.Join(&w.turn, w, q.place(w))
 	if by := q.urgency(w); by != clock.Never {
 		w.lane.byUrgency.Join(&w.urgency, w, at(by))
 	}
+	q.lanes.wake(w.lane)
 }
 
 func (q *Queue[C]) stepOut(w *Waiter[C]) {
@@ -101,9 +96,7 @@ func (q *Queue[C]) stepOut(w *Waiter[C]) {
 	} else {
 		from.byTurn.Leave(&w.turn)
 		from.byUrgency.Leave(&w.urgency)
-		if from.byTurn.Len() == 0 {
-			q.lanes = slices.DeleteFunc(q.lanes, func(l *lane[C]) bool { return l == from })
-		}
+		q.lanes.wake(from)
 	}
 	w.state, w.lane = absent, nil
 }
@@ -111,27 +104,27 @@ func (q *Queue[C]) stepOut(w *Waiter[C]) {
 // Dispatch takes out, in turn, the calls that can leave and those that cannot wait.
 func (q *Queue[C]) Dispatch(now clock.Instant) (decided []Decision[C]) {
 	q.arrange(now)
-	var ahead []Hold
-	for l := q.nextLane(); l != nil; l = q.nextLane() {
-		if q.serveFirst(l, ahead, now) {
-			continue
+	q.lanes.begin(now)
+	var r round[C]
+	for q.lanes.awake.Len() > 0 {
+		if l := q.lanes.awake.First(); !q.serveFirst(l, r.ahead, now) {
+			q.skipContact(l, r.ahead, now)
+			q.turnAway(l, now)
+			q.lanes.park(l, &r, now)
 		}
-		q.skipContact(l, ahead, now)
-		q.turnAway(l, now)
-		ahead = append(ahead, l.hold)
 	}
 	decided, q.decided = q.decided, nil
 	return decided
 }
 
-// nextLane returns the lane whose turn it is among those not yet held, or nil.
-func (q *Queue[C]) nextLane() (next *lane[C]) {
-	for _, l := range q.lanes {
-		if !l.held && (next == nil || l.byTurn.First().turn.place.compare(next.byTurn.First().turn.place) < 0) {
-			next = l
-		}
+// Ended has the next dispatch look at the lane of a call whose attempt has ended, however many lanes there are.
+func (q *Queue[C]) Ended(call C) {
+	if !q.lanes.many() {
+		return
 	}
-	return next
+	if l := q.lanes.byKey[q.gate.Lane(call)]; l != nil {
+		q.lanes.wake(l)
+	}
 }
 
 // serveFirst gives the first of l its turn, and reports whether it has left
@@ -157,7 +150,7 @@ func (q *Queue[C]) serveFirst(l *lane[C], ahead []Hold, now clock.Instant) bool 
 		q.decide(w, verdict, h, now)
 		return true
 	}
-	l.held, l.hold = true, h
+	q.lanes.hold(l, h)
 	return false
 }
 
@@ -213,19 +206,14 @@ func (q *Queue[C]) DueAt(now clock.Instant) clock.Instant {
 	if q.len == 0 {
 		return clock.Never
 	}
-	due := q.sorting.dueAt()
+	due := min(q.sorting.dueAt(), q.lanes.dueAt())
 	if q.aside.Len() > 0 {
 		due = min(due, q.aside.First().turn.time())
-	}
-	for _, l := range q.lanes {
-		if l.held {
-			due = min(due, l.dueAt(now))
-		}
 	}
 	return due
 }
 
 // Awaits reports whether the latest dispatch left a lane with a hold of this kind.
 func (q *Queue[C]) Awaits(kind Kind) bool {
-	return slices.ContainsFunc(q.lanes, func(l *lane[C]) bool { return l.held && l.hold.Kind == kind })
+	return q.lanes.held[kind] > 0
 }
