@@ -2,6 +2,7 @@ package pacertest
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 
@@ -14,13 +15,36 @@ import (
 // An API accepts any credential in Authorization or X-Api-Key and gives each
 // its own quota. Requests without one share a quota.
 type API struct {
-	wrap func(next http.Handler) (http.Handler, error)
+	wrap   func(next http.Handler) (http.Handler, error)
+	answer http.HandlerFunc // the default handler, if it is not answerOK
+}
+
+// Handler returns the API with its default answers, for a server of your own.
+// Each handler counts afresh, and keeps no record of its requests.
+func (api API) Handler() (http.Handler, error) { return api.around(api.defaultHandler()) }
+
+func (api API) around(next http.Handler) (http.Handler, error) {
+	if api.wrap == nil {
+		return nil, errors.New("the API is empty: make one with a function such as Limited or GitHub")
+	}
+	limited, err := api.wrap(next)
+	if err != nil {
+		return nil, err
+	}
+	return limited, nil
+}
+
+func (api API) defaultHandler() http.Handler {
+	if api.answer == nil {
+		return answerOK
+	}
+	return api.answer
 }
 
 // Limited enforces rules with package server's own middleware: X-RateLimit-*
 // and the IETF fields on every answer, and 429 with Retry-After for a refusal.
 func Limited(rules ...server.Rule) API {
-	return API{func(next http.Handler) (http.Handler, error) {
+	return API{wrap: func(next http.Handler) (http.Handler, error) {
 		limiter, err := server.New(server.Config{Rules: rules, Identify: anyCredential})
 		if err != nil {
 			return nil, err
@@ -40,7 +64,7 @@ func Silent(rules ...server.Rule) API { return Limited(rules...).sendingOnly() }
 
 // sendingOnly keeps api's decisions and the named headers, and drops all else that it says.
 func (api API) sendingOnly(headers ...string) API {
-	return API{func(next http.Handler) (http.Handler, error) {
+	return API{wrap: func(next http.Handler) (http.Handler, error) {
 		decide, err := api.wrap(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			said := httptest.NewRecorder()

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -73,8 +74,18 @@ func (s *Server) stamp(h http.Header) {
 	if _, set := h["Date"]; !set {
 		h.Set("Date", time.Now().Add(s.config.skew).UTC().Format(http.TimeFormat))
 	}
-	if reset, err := strconv.ParseInt(h.Get("X-RateLimit-Reset"), 10, 64); err == nil {
-		h.Set("X-RateLimit-Reset", strconv.FormatInt(reset+int64(s.config.skew/time.Second), 10))
+	stated := h.Get("X-RateLimit-Reset")
+	whole, _, _ := strings.Cut(stated, ".")
+	if reset, err := strconv.ParseInt(whole, 10, 64); err == nil {
+		h.Set("X-RateLimit-Reset", strconv.FormatInt(reset+int64(s.config.skew/time.Second), 10)+stated[len(whole):])
+	}
+	for name := range h {
+		if !strings.HasPrefix(name, anthropicPrefix) {
+			continue
+		}
+		if reset, err := time.Parse(time.RFC3339, h.Get(name)); err == nil {
+			h.Set(name, reset.Add(s.config.skew).Format(time.RFC3339))
+		}
 	}
 }
 

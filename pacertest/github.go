@@ -16,8 +16,8 @@ import (
 func GitHub(core, search server.Limit) API {
 	coreRule := server.Rule{Name: "core", Limit: core, Algorithm: server.FixedWindow}
 	searchRule := server.Rule{Name: "search", Limit: search, Algorithm: server.FixedWindow}
-	return API{func(next http.Handler) (http.Handler, error) {
-		meter, err := newMeter(coreRule, searchRule)
+	return API{wrap: func(next http.Handler) (http.Handler, error) {
+		meter := newMeter()
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			rule := coreRule
 			// Clients of GitHub Enterprise Server put /api/v3 before each path.
@@ -25,7 +25,7 @@ func GitHub(core, search server.Limit) API {
 				rule = searchRule
 			}
 			now := time.Now() // read first, so that a window's end is not rounded up a second
-			verdict := meter.take(r, rule)[0]
+			verdict := meter.take(r, "", rule)[0]
 
 			h := w.Header()
 			h.Set("X-RateLimit-Resource", rule.Name)
@@ -34,13 +34,13 @@ func GitHub(core, search server.Limit) API {
 			h.Set("X-RateLimit-Used", strconv.Itoa(rule.Limit.Count-verdict.Remaining))
 			h.Set("X-RateLimit-Reset", strconv.FormatInt(now.Add(verdict.Reset+time.Second-time.Microsecond).Unix(), 10))
 			if verdict.Outcome != server.Admitted {
-				writeJSON(w, http.StatusForbidden, map[string]string{
+				writeJSON(w, http.StatusForbidden, object{
 					"message":           "API rate limit exceeded for user ID 1.",
 					"documentation_url": "https://docs.github.com/rest/overview/rate-limits-for-the-rest-api",
 				})
 				return
 			}
 			next.ServeHTTP(w, r)
-		}), err
+		}), check(coreRule, searchRule)
 	}}
 }

@@ -1,95 +1,127 @@
 package pacertest
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
+	"context"
 	"fmt"
-	"io"
 	"net/http"
-	"strconv"
 	"time"
 
 	"example.com/pacer/server"
 )
 
-const (
-	// bytesPerToken is the providers' rule of thumb for English.
-	bytesPerToken = 4
-	// maxPrompt bounds the body, which is read whole to price it.
-	maxPrompt = 32 << 20
-)
-
-// LLM poses as a language model's API, with OpenAI's headers and errors. A
-// request must fit two token buckets, one of requests and one of tokens.
+// LLM poses as a language model's API, with OpenAI's headers and errors. Each
+// "model" that bodies name has two token buckets of its own, one of requests
+// and one of tokens, and a request must fit both. Give a [Model] other limits,
+// or a quota of output, by listing it.
 //
-// It costs a token for every 4 bytes of its body, rounded up, plus the JSON
-// body's max_tokens, max_completion_tokens or max_output_tokens; and at least one.
-// A body over 32 MiB gets a 413.
-func LLM(requests, tokens server.Limit) API {
-	requestRule := server.Rule{Name: "requests", Limit: requests}
-	tokenRule := server.Rule{Name: "tokens", Limit: tokens}
-	return API{func(next http.Handler) (http.Handler, error) {
-		meter, err := newMeter(requestRule, tokenRule)
-		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			body, err := io.ReadAll(io.LimitReader(r.Body, maxPrompt+1))
-			if err != nil {
-				panic(http.ErrAbortHandler)
-			}
-			if len(body) > maxPrompt {
-				http.Error(w, "The body is over 32 MiB.", http.StatusRequestEntityTooLarge)
-				return
-			}
-			r.Body = io.NopCloser(bytes.NewReader(body))
-
-			rules := []server.Rule{requestRule, tokenRule}
-			rules[1].Cost = tokensOf(body)
-			if answerLLM(w, rules, meter.take(r, rules...)) {
-				next.ServeHTTP(w, r)
-			}
-		}), err
+// A request costs a token for every 4 bytes of its body, rounded up, plus the
+// body's max_tokens, max_completion_tokens or max_output_tokens; and at least
+// one. An inline image costs 765 whatever its size. A prefix that is marked by
+// cache_control or prompt_cache_key is free if it was admitted within the last
+// five minutes. A body over 32 MiB gets a 413.
+//
+// Without [WithHandler], paths that end in /chat/completions or /messages get an
+// answer that OpenAI's or Anthropic's SDK can read, streamed if the body asks.
+// A model writes half of the tokens that it is allowed, or 100.
+func LLM(requests, tokens server.Limit, models ...Model) API {
+	return API{answer: complete, wrap: func(next http.Handler) (http.Handler, error) {
+		l := &llm{next: next, meter: newMeter(), cache: promptCache{used: map[uint64]time.Time{}}}
+		return l, l.offer(Model{Requests: requests, Tokens: tokens}, models)
 	}}
 }
 
-func tokensOf(body []byte) int {
-	var asked struct {
-		Max        int32 `json:"max_tokens"`
-		Completion int32 `json:"max_completion_tokens"`
-		Output     int32 `json:"max_output_tokens"`
-	}
-	_ = json.Unmarshal(body, &asked) // any other body asks for no output
-	return (len(body)+bytesPerToken-1)/bytesPerToken + int(max(asked.Max, asked.Completion, asked.Output, 0))
+// A Model is one of an [LLM]'s models. A field that is zero has the value that
+// it has for all models.
+type Model struct {
+	// Name is the "model" in a request's body. Empty stands for all models.
+	Name string
+
+	Requests, Tokens server.Limit
+
+	// OutputTokens, if set, has the model count and answer as Anthropic's do.
+	// Tokens is then for the input alone, and max_tokens costs nothing. The
+	// output is charged once it is written, even if that overdraws the bucket.
+	OutputTokens server.Limit
+
+	// TokenTime is how long the model takes to write each token.
+	TokenTime time.Duration
 }
 
-// answerLLM sets the quota headers, and refuses the request unless it is admitted.
-func answerLLM(w http.ResponseWriter, rules []server.Rule, verdicts []server.Verdict) (admitted bool) {
-	h, worst := w.Header(), 0
-	capacity := func(i int) int { return cmp.Or(rules[i].Limit.Burst, rules[i].Limit.Count) }
-	for i, v := range verdicts {
-		h.Set("X-RateLimit-Limit-"+rules[i].Name, strconv.Itoa(capacity(i)))
-		h.Set("X-RateLimit-Remaining-"+rules[i].Name, strconv.Itoa(v.Remaining))
-		h.Set("X-RateLimit-Reset-"+rules[i].Name, roundUp(v.Reset, time.Millisecond).String())
-		if v.Outcome == server.TooCostly || v.RetryAfter > verdicts[worst].RetryAfter {
-			worst = i
+// or fills m's zero fields from usual.
+func (m Model) or(usual Model) Model {
+	m.Requests, m.Tokens = cmp.Or(m.Requests, usual.Requests), cmp.Or(m.Tokens, usual.Tokens)
+	m.OutputTokens, m.TokenTime = cmp.Or(m.OutputTokens, usual.OutputTokens), cmp.Or(m.TokenTime, usual.TokenTime)
+	return m
+}
+
+func (m Model) metersOutput() bool { return m.OutputTokens != server.Limit{} }
+
+// rules returns what a request is charged on arrival: of the output, only the first token.
+func (m Model) rules(input, maxOutput int) []server.Rule {
+	requests := server.Rule{Name: "requests", Limit: m.Requests}
+	if !m.metersOutput() {
+		return []server.Rule{requests, {Name: "tokens", Limit: m.Tokens, Cost: input + maxOutput}}
+	}
+	return []server.Rule{requests, {Name: "input-tokens", Limit: m.Tokens, Cost: input}, {Name: "output-tokens", Limit: m.OutputTokens}}
+}
+
+type llm struct {
+	next   http.Handler
+	models map[string]Model // the empty name is for those that are not listed
+	meter  meter
+	cache  promptCache
+}
+
+// offer checks the models, and fills in what they leave to usual.
+func (l *llm) offer(usual Model, models []Model) error {
+	l.models = map[string]Model{}
+	for _, m := range models {
+		if _, listed := l.models[m.Name]; listed {
+			return fmt.Errorf("model %q is listed twice", m.Name)
+		}
+		l.models[m.Name] = m
+	}
+	l.models[""] = l.models[""].or(usual)
+	for name, m := range l.models {
+		m = m.or(l.models[""])
+		l.models[name] = m
+		if m.TokenTime < 0 {
+			return fmt.Errorf("token time %v is negative", m.TokenTime)
 		}
 	}
-
-	rule, verdict := rules[worst], verdicts[worst]
-	var message string
-	switch verdict.Outcome {
-	case server.Admitted:
-		return true
-	case server.TooCostly:
-		message = fmt.Sprintf("Request too large on %s: Limit %d, Requested %d.", rule.Name, capacity(worst), rule.Cost)
-	default:
-		wait := roundUp(verdict.RetryAfter, time.Millisecond)
-		h.Set("Retry-After-Ms", strconv.FormatInt(wait.Milliseconds(), 10))
-		h.Set("Retry-After", strconv.Itoa(int(roundUp(wait, time.Second).Seconds())))
-		message = fmt.Sprintf("Rate limit reached on %s: Limit %d, Used %d, Requested %d. Please try again in %v.",
-			rule.Name, capacity(worst), capacity(worst)-verdict.Remaining, max(rule.Cost, 1), wait)
+	if err := check(l.models[""].rules(0, 0)...); err != nil {
+		return err
 	}
-	writeJSON(w, http.StatusTooManyRequests, map[string]map[string]string{
-		"error": {"message": message, "type": rule.Name, "code": "rate_limit_exceeded"},
-	})
-	return false
+	for name, m := range l.models {
+		if err := check(m.rules(0, 0)...); err != nil {
+			return fmt.Errorf("model %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func (l *llm) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	body, ok := readBody(w, r)
+	if !ok {
+		return
+	}
+	p := readPrompt(body, anyCredential(r).ID)
+	m, cached := cmp.Or(l.models[p.model], l.models[""]), l.cache.longest(p.prefixes)
+
+	words := openAIWords
+	if m.metersOutput() {
+		words = anthropicWords
+	}
+	rules := m.rules(p.input-cached, p.maxOutput)
+	if !words.answer(w, rules, l.meter.take(r, p.model, rules...)) {
+		return
+	}
+	l.cache.keep(p.prefixes)
+
+	c := completion{prompt: p, cached: cached, tokenTime: m.TokenTime}
+	if m.metersOutput() {
+		l.meter.overdraw(r, p.model, rules[len(rules)-1], p.output()-1, c.timeFor(p.output()))
+	}
+	l.next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), completionKey{}, c)))
 }

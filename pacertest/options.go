@@ -21,7 +21,7 @@ type config struct {
 func InMemory() Option { return func(c *config) { c.inMemory = true } }
 
 // WithHandler answers the admitted requests with h. The default answers 200
-// with an empty JSON object on any path.
+// with an empty JSON object on any path, unless the [API] says otherwise.
 func WithHandler(h http.Handler) Option { return func(c *config) { c.handler = h } }
 
 // WithLatency adds d to each round trip: half before the server sees the
@@ -33,7 +33,7 @@ func WithLatency(d time.Duration) Option { return func(c *config) { c.latency = 
 func WithJitter(d time.Duration) Option { return func(c *config) { c.jitter = d } }
 
 // WithSkew sets the server's clock ahead by d, or behind if d is negative, as
-// seen in Date and X-RateLimit-Reset. Both count whole seconds, and so must d.
+// seen in Date and the times of resets. Like Date, d must be in whole seconds.
 func WithSkew(d time.Duration) Option { return func(c *config) { c.skew = d } }
 
 func (c *config) validate() error {

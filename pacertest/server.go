@@ -10,9 +10,7 @@ package pacertest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -49,7 +47,7 @@ func NewServer(tb testing.TB, api API, opts ...Option) *Server {
 
 // Start starts a server outside a test. The caller must close it.
 func Start(api API, opts ...Option) (*Server, error) {
-	s := &Server{config: config{handler: http.HandlerFunc(answerOK)}}
+	s := &Server{config: config{handler: api.defaultHandler()}}
 	for _, opt := range opts {
 		opt(&s.config)
 	}
@@ -60,13 +58,10 @@ func Start(api API, opts ...Option) (*Server, error) {
 }
 
 func (s *Server) start(api API) (err error) {
-	if api.wrap == nil {
-		return errors.New("the API is empty: make one with a function such as Limited or GitHub")
-	}
 	if err := s.config.validate(); err != nil {
 		return err
 	}
-	if s.limited, err = api.wrap(http.HandlerFunc(s.admit)); err != nil {
+	if s.limited, err = api.around(http.HandlerFunc(s.admit)); err != nil {
 		return err
 	}
 	listener, err := s.listen()
@@ -125,11 +120,4 @@ func (s *Server) Client() *http.Client { return &http.Client{Transport: s.transp
 func (s *Server) Close() {
 	s.stop()
 	s.transport.CloseIdleConnections()
-}
-
-func answerOK(w http.ResponseWriter, r *http.Request) {
-	// An answer in mid-upload closes the connection, which many clients report as a failure.
-	_, _ = io.Copy(io.Discard, r.Body)
-	w.Header().Set("Content-Type", "application/json")
-	_, _ = io.WriteString(w, "{}\n") // a client that has left needs no answer
 }

@@ -11,28 +11,35 @@ import (
 
 type serveCommand struct {
 	listenFlags
-	Limit     server.Limit     `required:"" placeholder:"100/1m" help:"Requests allowed to each client address, such as 10/s, 100/24h or \"100 per minute\"."`
+	Limit     server.Limit     `placeholder:"100/1m" help:"Requests allowed to each client address, such as 10/s, 100/24h or \"100 per minute\". Required, except with --as concurrent."`
 	Burst     *int             `placeholder:"N" help:"Size of a token or leaky bucket. The default is the limit's count."`
 	Algorithm server.Algorithm `default:"token-bucket" help:"One of token-bucket, leaky-bucket, fixed-window, sliding-log and sliding-counter."`
 	redisFlags
+	poseFlags
 }
 
 func (c *serveCommand) Validate() error {
 	switch {
 	case c.Burst == nil:
-		return nil
 	case *c.Burst < 1:
 		return errors.New("--burst must be at least 1")
 	case c.Limit.Burst != 0:
 		return errors.New("--limit has a burst already: leave out --burst")
 	}
-	return nil
+	return c.validatePose()
 }
 
 func (c *serveCommand) Run(ctx context.Context, console console) error {
 	rule := server.Rule{Limit: c.Limit, Algorithm: c.Algorithm}
 	if c.Burst != nil {
 		rule.Limit.Burst = *c.Burst
+	}
+	if c.As != plainAPI {
+		api, err := c.api(rule.Limit).Handler()
+		if err != nil {
+			return err
+		}
+		return console.listenAndServe(ctx, c.Listen, api)
 	}
 	// One command line can then be run with each algorithm in turn.
 	if bucket := c.Algorithm == server.TokenBucket || c.Algorithm == server.LeakyBucket; !bucket && rule.Limit.Burst != 0 {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -62,4 +63,73 @@ func TestServeGoesOnWhenRedisRefusesThePassword(t *testing.T) {
 	assert.Equal(t, 429, get(t, p.url).StatusCode)
 	p.await("store failed.*WRONGPASS")
 	assert.NotContains(t, p.output(), "SECRET")
+}
+
+func TestServePosesAsEachAPI(t *testing.T) {
+	type exchange struct {
+		path, body string
+		status     int
+		says       string
+	}
+	for line, exchanges := range map[string][]exchange{
+		"llm --limit 9/day --tokens 100/day --model-tokens small=1,000/day": {
+			{"/v1/chat/completions", `{"model":"large","max_tokens":60,"stream":true}`, 200, "data: [DONE]"},
+			{"/v1/chat/completions", `{"model":"large","max_tokens":60}`, 429, "Rate limit reached on tokens"},
+			{"/v1/chat/completions", `{"model":"small","max_tokens":600}`, 200, `"completion_tokens":300`},
+		},
+		"llm --limit 9/day --tokens 100/day --output-tokens 10/day": {
+			{"/v1/messages", `{"max_tokens":60}`, 200, `"output_tokens":30`},
+			{"/v1/messages", `{"max_tokens":60}`, 429, "rate_limit_error"},
+		},
+		"by-id --limit 1/365d":     {{"/channels/1", "", 200, ""}, {"/channels/2", "", 200, ""}, {"/channels/1", "", 429, "retry_after"}},
+		"by-method --limit 1/365d": {{"/a.list", "", 200, `"ok":true`}, {"/b.list", "", 200, ""}, {"/a.list", "", 429, "ratelimited"}},
+		"graphql --limit 1/day --burst 10": {
+			{"/", `{"query":"{ a(first: 6) }"}`, 200, `"currentlyAvailable":3`},
+			{"/", `{"query":"{ a(first: 6) }"}`, 200, "THROTTLED"},
+		},
+		"concurrent --concurrency 1 --work 0s": {{"/", "", 200, "{}"}, {"/", "", 200, "{}"}},
+	} {
+		p := start(t, strings.Fields("serve --as "+line)...)
+		for _, e := range exchanges {
+			got := send(t, "POST", p.url+e.path, e.body)
+			assert.Equal(t, e.status, got.StatusCode, line)
+			assert.Contains(t, got.body, e.says, line)
+		}
+	}
+}
+
+func TestServeRefusesOneCallTooManyAtOnce(t *testing.T) {
+	p := start(t, "serve", "--as", "concurrent", "--concurrency", "1", "--work", "1h")
+	statuses := make(chan int, 2)
+	for range 2 {
+		go func() {
+			req, _ := http.NewRequestWithContext(t.Context(), "GET", p.url, nil)
+			if resp, err := http.DefaultClient.Do(req); err == nil {
+				resp.Body.Close()
+				statuses <- resp.StatusCode
+			}
+		}()
+	}
+	assert.Equal(t, 429, <-statuses)
+}
+
+func TestServeNamesAFlagThatDoesNotFitItsAPI(t *testing.T) {
+	for line, want := range map[string]string{
+		"--as soap --limit 1/s":                                "by-method",
+		"--as llm --limit 1/s":                                 "missing flags: --tokens",
+		"--as llm --limit 1/s --tokens 5/s --model-tokens 5/s": "want a model and a limit",
+		"--as graphql":                                         "missing flags: --limit",
+		"--as concurrent":                                      "missing flags: --concurrency",
+		"--as concurrent --concurrency=-1":                     "at least 1",
+		"--as concurrent --concurrency 1 --limit 1/s":          "--limit does not apply to --as concurrent",
+		"--limit 1/s --tokens 5/s":                             "--tokens does not apply",
+		"--as by-id --limit 5/s --burst 2":                     "--burst does not apply",
+		"--as by-id --limit 5/s --algorithm sliding-log":       "--algorithm does not apply",
+		"--as by-id --limit 5/s --redis redis://a.test":        "--redis (or PACER_REDIS) does not apply",
+		"--as llm --limit 1/s --tokens 5/s --model-tokens a=5": "want a count and a period",
+	} {
+		output, status := run(t, strings.Fields("serve "+line)...)
+		assert.Contains(t, output, want, line)
+		assert.NotZero(t, status, line)
+	}
 }
