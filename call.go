@@ -78,7 +78,7 @@ func (c *call) enterScope() error {
 func (c *call) result() (*http.Response, error) {
 	resp := c.resp
 	if c.holdsSlot {
-		body.After(resp, c.t.slots.release)
+		body.After(resp, c.t.slots.Release)
 	}
 	c.resp, c.holdsSlot = nil, false
 	return resp, c.err
@@ -146,6 +146,6 @@ func (c *call) discardResult() {
 func (c *call) releaseSlot() {
 	if c.holdsSlot {
 		c.holdsSlot = false
-		c.t.slots.release()
+		c.t.slots.Release()
 	}
 }

@@ -2,7 +2,6 @@ package pacer
 
 import (
 	"fmt"
-	"hash/fnv"
 	"math"
 	"slices"
 	"sync"
@@ -33,13 +32,6 @@ type account struct {
 	OpenUntil instant // the earliest that it can be full again
 	ScoutAt   instant // when a scout last left, until it is answered
 	Wide      bool    // a scout was refused: new areas use this quota too
-}
-
-// key returns a name for a's counter on which every replica agrees.
-func (a *account) key() uint64 {
-	h := fnv.New64a()
-	_, _ = fmt.Fprintf(h, "%q %q %d %d", a.Quota.Name, a.Quota.Unit, a.Quota.Limit, a.Quota.Window)
-	return h.Sum64()
 }
 
 func (l *counters) account(id bucketID) *account {
@@ -166,6 +158,16 @@ func (l *counters) lane(p *path) uint64 {
 		lane = lane*lanePrime + id
 	}
 	return lane
+}
+
+// shareWith is for a fleet's store that has failed: so many replicas spend each quota alike, and its credit is stale.
+func (l *counters) shareWith(replicas int, now instant) {
+	for _, a := range l.Accounts {
+		if replicas > 1 {
+			a.shareWith(replicas)
+			a.forgetCredit(now)
+		}
+	}
 }
 
 // paused reports whether one of the quotas is paused.

@@ -70,15 +70,6 @@ func (c *call) endWait() {
 	}
 }
 
-// reportFleet passes on news of the fleet's store, which has no request of its own.
-func (c *call) reportFleet() {
-	if c.t.store != nil {
-		for _, e := range c.t.store.takeNews() {
-			c.emit(e)
-		}
-	}
-}
-
 func (e Event) log(ctx context.Context, logger *slog.Logger) {
 	level := slog.LevelInfo
 	switch {

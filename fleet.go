@@ -1,10 +1,14 @@
 package pacer
 
 import (
+	"cmp"
 	"context"
-	"sync"
-	"sync/atomic"
+	"net/http"
 	"time"
+
+	"example.com/pacer/internal/fleet"
+	"example.com/pacer/internal/fleetstore"
+	"example.com/pacer/internal/queue"
 )
 
 // A Fleet is a store through which replicas share what they know of each
@@ -29,77 +33,110 @@ type FleetRecord struct {
 	TTL     time.Duration // how long to keep it
 }
 
-const (
-	// storePatience is the longest that calls wait for one exchange.
-	storePatience = 2 * time.Second
-
-	// A store that is down is checked this often, while there are calls.
-	storeCheckInterval = 250 * time.Millisecond
-
-	// The check is a write, since a store that is full or read-only still reads.
-	storeCheckKey = "check"
-
-	// maxNews bounds the events that wait for a call to report them.
-	maxNews = 16
-)
-
-// A fleetStore is a Fleet and its health. Once it has failed, no call of any
-// scope waits for it until a check in the background has found it well.
-type fleetStore struct {
-	fleet Fleet
-	down  atomic.Bool
-
-	mu      sync.Mutex
-	checkAt instant // never while a check is under way
-	news    []Event
+func (t *Transport) newFleetStore() *fleetstore.Store {
+	return fleetstore.New(func(ctx context.Context, key string, old uint64, next fleetstore.Record) (fleetstore.Record, instant, error) {
+		stored, now, err := t.fleet.Swap(ctx, key, old, FleetRecord(next))
+		return fleetstore.Record(stored), instant(now.UnixNano()), err
+	}, localNow, t.rand)
 }
 
-// usable reports whether the store is up, and otherwise sees that it is checked.
-func (f *fleetStore) usable() bool {
-	if !f.down.Load() {
-		return true
-	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.checkAt <= localNow() {
-		f.checkAt = never
-		go f.check()
-	}
-	return false
+// joinFleet gives a new scope its place in the fleet. The request is its first.
+func (s *scope) joinFleet(req *http.Request) {
+	t := s.t
+	s.link = t.store.Link(fleetstore.Scope{
+		Key: t.fleetKey(req), FirstKey: t.firstFleetKey(req), Lock: &s.mu,
+		Exchanged: func() {
+			s.link.Adopt(s.ledger.Book.Adopt, localNow())
+			s.serveLocked()
+		},
+		Left: func(replicas int) { s.ledger.counters.shareWith(replicas, localNow()) },
+	}, fleet.Limits{Stated: t.stated, Reserve: t.reserve, Belief: t.belief()})
+	s.ledger.fleet = s.link.Member
 }
 
-func (f *fleetStore) check() {
-	_, _, err := f.swap(storeCheckKey, 0, FleetRecord{Version: 1, Data: []byte("ok"), TTL: storeCheckInterval})
-	if err == nil {
-		f.setDown(false, Event{Kind: EventFleetUp})
+// forStore returns a context for waiting on the store, which may take a quarter of the time that w has left.
+func (w *waiter) forStore(ctx context.Context) (context.Context, context.CancelFunc) {
+	if w.Deadline == never {
+		return ctx, func() {}
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.checkAt = localNow().Add(storeCheckInterval)
+	return context.WithTimeout(ctx, w.Deadline.Sub(localNow())/4)
 }
 
-// swap belongs to no one call, since an exchange carries the business of many.
-func (f *fleetStore) swap(key string, old uint64, next FleetRecord) (FleetRecord, time.Time, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), storePatience)
+// askFleetLocked gives up the lock for as long as only a round trip to the store stands between
+// w and its answer. That is no wait for a limit: no event tells of it, and NoWait allows it.
+func (s *scope) askFleetLocked(ctx context.Context, w *waiter) {
+	w.impatient = false
+	if !s.unaskedLocked(w) {
+		return
+	}
+	ctx, cancel := w.forStore(ctx)
 	defer cancel()
-	stored, now, err := f.fleet.Swap(ctx, key, old, next)
-	if err != nil {
-		f.setDown(true, Event{Kind: EventFleetDown, Err: err})
+	s.asking++
+	defer func() { s.asking-- }()
+	for s.tendLocked(localNow()); s.link.Await(ctx) && s.unaskedLocked(w); {
+		s.tendLocked(localNow())
 	}
-	return stored, now, err
+	w.impatient = ctx.Err() != nil
 }
 
-func (f *fleetStore) setDown(down bool, news Event) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.down.Swap(down) != down {
-		f.news = append(f.news[max(len(f.news)+1-maxNews, 0):], news)
+// unaskedLocked reports whether the store has yet to be asked for w. A call that has others to queue behind need not ask.
+func (s *scope) unaskedLocked(w *waiter) bool {
+	now := localNow()
+	s.link.Attend(now)
+	if s.queue.Len() > 0 && !w.NoWait {
+		return false
+	}
+	ready := s.ledger.checkRefusals(&w.demand, &s.t.limits, now).Until <= now
+	return s.link.Ask(new(w.forFleet()), ready, now)
+}
+
+func (d *demand) forFleet() fleet.Request {
+	return fleet.Request{Group: &d.group, Cost: &d.cost, Hurried: d.hurried, Impatient: d.impatient}
+}
+
+// checkFleet returns what the fleet holds d up for, and whether it knows d's counters.
+func (l *ledger) checkFleet(d *demand, ahead []hold, ready bool, now instant) (_ hold, governed bool) {
+	h, cause := l.fleet.Check(new(d.forFleet()), ahead, ready, now), CauseQuota
+	switch {
+	case h.Paused:
+		cause = CausePause
+	case h.Kind == queue.Contact:
+		cause = CauseFirstContact
+	}
+	return hold{Until: h.Until, Kind: h.Kind, Cause: string(cause), Quota: h.Quota}, h.Governed
+}
+
+// tellFleet passes on how an attempt ended, and what the replica's own learners made of it.
+func (l *ledger) tellFleet(d *demand, t *ticket, o *outcome, heard []hearing, back instant) {
+	a := fleet.Answer{
+		Back: back, Pause: o.pause, Heard: make([]fleet.Heard, 0, 4),
+		Uncounted: o.unsent || o.cached || o.report.Refused || o.status == http.StatusNotModified,
+		Complete:  len(heard) > 0 || succeeded(o) && !o.cached,
+	}
+	for _, h := range heard {
+		q := &h.quota
+		earliest, due := newReading(h.quota, t.left, back).resetBetween()
+		a.Heard = append(a.Heard, fleet.Heard{
+			Quota:     fleet.Quota{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: max(min(q.Window, longestSpan), 0)},
+			Remaining: float64(q.Remaining), Cost: float64(max(q.Cost, 0)), Reset: q.Reset, Earliest: earliest, Due: due, Culprit: h.culprit,
+		})
+	}
+	l.fleet.Settle(new(d.forFleet()), &t.fleet, &a)
+	if o.report.Refused {
+		l.fleet.Share(&t.fleet, l.Rulings(back), back)
 	}
 }
 
-func (f *fleetStore) takeNews() (news []Event) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	news, f.news = f.news, nil
-	return news
+// reportFleet passes on news of the fleet's store, which has no request of its own.
+func (c *call) reportFleet() {
+	if c.t.store == nil {
+		return
+	}
+	for _, err := range c.t.store.Changes() {
+		if err != nil {
+			c.emit(Event{Kind: EventFleetDown, Err: err})
+		} else {
+			c.emit(Event{Kind: EventFleetUp})
+		}
+	}
 }

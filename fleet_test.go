@@ -21,6 +21,20 @@ import (
 	"example.com/pacer/server"
 )
 
+// fleetBubble runs a test on a virtual clock, and then leaves time for what the replicas still owe the store.
+func fleetBubble(t *testing.T, test func(t *testing.T)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		defer time.Sleep(10 * time.Second)
+		test(t)
+	})
+}
+
+func inFleetBubble(t *testing.T, name string, test func(t *testing.T)) {
+	t.Helper()
+	t.Run(name, func(t *testing.T) { fleetBubble(t, test) })
+}
+
 // A memoryFleet is a store a millisecond away, which can be told to fail.
 type memoryFleet struct {
 	broken, frozen, readOnly atomic.Bool
@@ -115,7 +129,7 @@ func (f *memoryFleet) replicas(n int, base http.RoundTripper) (replicas []http.R
 func TestFiftyReplicasActLikeOneClient(t *testing.T) {
 	const limit, period, windows = 50, 10 * time.Second, 10
 	for _, algorithm := range []server.Algorithm{server.FixedWindow, server.SlidingLog, server.TokenBucket} {
-		inBubble(t, algorithm.String(), func(t *testing.T) {
+		inFleetBubble(t, algorithm.String(), func(t *testing.T) {
 			srv, fleet := limitedServer(t, algorithm, limit, period), &memoryFleet{}
 			took := runJob(t, srv.URL, limit*windows, 2, fleet.replicas(50, srv.Transport())...)
 
@@ -128,7 +142,7 @@ func TestFiftyReplicasActLikeOneClient(t *testing.T) {
 }
 
 func TestFleetDoesNotSlowAJobThatFits(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
 		srv, fleet := limitedServer(t, server.FixedWindow, 5000, time.Hour), &memoryFleet{}
 		alone := runJob(t, srv.URL, 400, 20, pacer.NewTransport(srv.Transport()))
 		together := runJob(t, srv.URL, 400, 2, fleet.replicas(10, srv.Transport())...)
@@ -139,7 +153,7 @@ func TestFleetDoesNotSlowAJobThatFits(t *testing.T) {
 }
 
 func TestFleetSharesPauses(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
 		w, fleet := newWire(refuse("30"), replyOK), &memoryFleet{}
 		assert.Equal(t, 429, get(pacer.NoWait(t.Context()), fleet.replica(w), apiURL, "X-Api-Key", "alice").status)
 
@@ -157,7 +171,7 @@ func TestFleetSharesPauses(t *testing.T) {
 }
 
 func TestRestartedReplicaIsNotRefused(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
 		srv, fleet := limitedServer(t, server.FixedWindow, 10, time.Minute), &memoryFleet{}
 		for range 35 { // each lives for one request
 			requireOK(t, get(t.Context(), fleet.replica(srv.Transport()), srv.URL))
@@ -168,14 +182,14 @@ func TestRestartedReplicaIsNotRefused(t *testing.T) {
 
 func TestFleetClocksMayDiffer(t *testing.T) {
 	for _, skew := range []time.Duration{-9 * time.Hour, 9 * time.Hour} {
-		inBubble(t, fmt.Sprint("the store's by ", skew), func(t *testing.T) {
+		inFleetBubble(t, fmt.Sprint("the store's by ", skew), func(t *testing.T) {
 			srv, fleet := limitedServer(t, server.FixedWindow, 20, 10*time.Second), &memoryFleet{}
 			fleet.skew.Store(int64(skew))
 			assert.Less(t, runJob(t, srv.URL, 120, 2, fleet.replicas(5, srv.Transport())...), 53*time.Second)
 			assert.Zero(t, srv.Refused())
 		})
 	}
-	inBubble(t, "the store's steps back", func(t *testing.T) {
+	inFleetBubble(t, "the store's steps back", func(t *testing.T) {
 		srv, fleet := limitedServer(t, server.FixedWindow, 20, 10*time.Second), &memoryFleet{}
 		time.AfterFunc(25*time.Second, func() { fleet.skew.Store(int64(-time.Hour)) })
 		assert.Less(t, runJob(t, srv.URL, 120, 2, fleet.replicas(5, srv.Transport())...), 65*time.Second)
@@ -186,11 +200,11 @@ func TestFleetClocksMayDiffer(t *testing.T) {
 	t.Run("a replica's", func(t *testing.T) {
 		fleet := &memoryFleet{}
 		const ahead = 5 * time.Hour
-		synctest.Test(t, func(t *testing.T) {
+		fleetBubble(t, func(t *testing.T) {
 			time.Sleep(ahead)
 			get(pacer.NoWait(t.Context()), fleet.replica(newWire(refuse("100"))), apiURL)
 		})
-		synctest.Test(t, func(t *testing.T) {
+		fleetBubble(t, func(t *testing.T) {
 			behind := pacer.NewTransport(newWire(replyOK), pacer.WithFleet(skewedFleet{fleet, ahead + 40*time.Second}))
 			requireWaitError(t, get(within(t, 50*time.Second), behind, apiURL), pacer.CausePause)
 			r := get(within(t, 70*time.Second), behind, apiURL)
@@ -212,7 +226,7 @@ func TestFleetOutageFailsNoRequest(t *testing.T) {
 	}
 	for name, outage := range outages {
 		for _, algorithm := range []server.Algorithm{server.FixedWindow, server.TokenBucket} {
-			inBubble(t, name+"/"+algorithm.String(), func(t *testing.T) {
+			inFleetBubble(t, name+"/"+algorithm.String(), func(t *testing.T) {
 				srv, fleet := limitedServer(t, algorithm, 40, 10*time.Second), &memoryFleet{}
 				var refusedBefore atomic.Int64
 				time.AfterFunc(15*time.Second, func() { outage(fleet, true) })
@@ -230,7 +244,7 @@ func TestFleetOutageFailsNoRequest(t *testing.T) {
 }
 
 func TestFrozenFleetStallsCallsOnce(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
 		fleet, events := &memoryFleet{}, &journal{}
 		rt := fleet.replica(newWire(replyOK), events.option())
 		fleet.frozen.Store(true)
@@ -262,32 +276,41 @@ func (busyFleet) Swap(context.Context, string, uint64, pacer.FleetRecord) (pacer
 }
 
 func TestReplicaThatLosesEveryRaceGoesOnAlone(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
 		rt := pacer.NewTransport(newWire(replyOK), pacer.WithFleet(busyFleet{}))
 		requireBetween(t, runJob(t, apiURL, 100, 4, rt), 2*time.Second, 3*time.Second)
 	})
 }
 
-func TestCallerDoesNotWaitForTheFleetPastItsDeadline(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+func TestFrozenFleetTakesLittleOfADeadline(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
+		fleet := &memoryFleet{}
+		fleet.frozen.Store(true)
+		r := get(within(t, 400*time.Millisecond), fleet.replica(newWire(replyOK)), apiURL)
+		requireOK(t, r)
+		assert.Less(t, r.took, 200*time.Millisecond)
+	})
+}
+
+func TestCallerWhoLeavesWhileTheFleetIsAskedLeavesNothingBehind(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
 		fleet, w := &memoryFleet{}, newWire(replyOK)
 		rt := fleet.replica(w, pacer.WithMaxInFlight(1), pacer.WithMaxQueue(1))
-		requireOK(t, get(t.Context(), rt, apiURL))
-
 		fleet.frozen.Store(true)
-		r := get(within(t, 50*time.Millisecond), rt, apiURL)
-		require.ErrorIs(t, r.err, context.DeadlineExceeded)
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(50*time.Millisecond, cancel)
+		r := get(ctx, rt, apiURL)
+		require.ErrorIs(t, r.err, context.Canceled)
 		assert.Equal(t, 50*time.Millisecond, r.took)
 
 		time.Sleep(5 * time.Second)
-		requireOK(t, get(pacer.NoWait(t.Context()), rt, apiURL)) // it left its slot behind
-		assert.Equal(t, 2, w.count())
-		time.Sleep(5 * time.Second) // for the last check of the store
+		requireOK(t, get(pacer.NoWait(t.Context()), rt, apiURL))
+		assert.Equal(t, 1, w.count())
 	})
 }
 
 func TestPauseLearnedAloneReachesTheFleet(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
 		fleet, w := &memoryFleet{}, newWire(replyOK, refuse("60"), replyOK)
 		first, second := fleet.replica(w), fleet.replica(w)
 		requireOK(t, get(t.Context(), second, apiURL))
@@ -306,7 +329,7 @@ func TestPauseLearnedAloneReachesTheFleet(t *testing.T) {
 }
 
 func TestDeadReplicaLocksUpNoCredit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
 		srv, fleet := limitedServer(t, server.FixedWindow, 20, 10*time.Second), &memoryFleet{}
 		survivor := fleet.replica(srv.Transport())
 		requireOK(t, get(t.Context(), survivor, srv.URL))
@@ -323,7 +346,7 @@ func TestDeadReplicaLocksUpNoCredit(t *testing.T) {
 }
 
 func TestFleetSharesAStatedLimit(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
 		fleet, w := &memoryFleet{}, newWire(replyOK)
 		limit := pacer.WithLimit(1, time.Second)
 		runJob(t, apiURL, 20, 2, fleet.replica(w, limit), fleet.replica(w, limit), fleet.replica(w, limit))
@@ -334,7 +357,7 @@ func TestFleetSharesAStatedLimit(t *testing.T) {
 }
 
 func TestFleetReportsWaits(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
 		events := &journal{}
 		rt := (&memoryFleet{}).replica(newWire(leaving(0), leaving(99)), events.option())
 		requireOK(t, get(t.Context(), rt, apiURL))
@@ -345,7 +368,7 @@ func TestFleetReportsWaits(t *testing.T) {
 }
 
 func TestFleetRecordsHoldNoCredential(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
 		fleet := &memoryFleet{}
 		requireOK(t, get(t.Context(), fleet.replica(newWire(leaving(5))), "https://api.test/bot-hush/send?api_key=hush", "Authorization", "Bearer hush"))
 		require.Len(t, fleet.records, 1)
@@ -363,7 +386,7 @@ func FuzzDamagedFleetRecord(f *testing.F) {
 	f.Add(uint(30), uint(1), []byte("9"))
 	f.Add(uint(200), uint(1<<20), []byte(nil))
 	f.Fuzz(func(t *testing.T, at, cut uint, insert []byte) {
-		synctest.Test(t, func(t *testing.T) {
+		fleetBubble(t, func(t *testing.T) {
 			fleet, w := &memoryFleet{}, newWire(leaving(50), leaving(49), leaving(48))
 			old := fleet.replica(w)
 			requireOK(t, get(t.Context(), old, apiURL))

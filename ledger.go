@@ -6,9 +6,11 @@ import (
 	"time"
 
 	"example.com/pacer/internal/dialect"
+	"example.com/pacer/internal/fleet"
 	"example.com/pacer/internal/queue"
 	"example.com/pacer/internal/refusal"
 	"example.com/pacer/internal/request"
+	"example.com/pacer/internal/tally"
 )
 
 // A ledger is all that is known of one scope's limits. A request needs the
@@ -18,17 +20,13 @@ import (
 type ledger struct {
 	counters
 	refusal.Book
+	sent tally.Log // under the stated limit
 
-	// Lineage changes when a fleet loses track of what is in flight. Tickets
-	// from another lineage do not fit these totals.
-	Lineage uint64
+	// In a fleet, this keeps the stated limit, and speaks for every counter that the fleet knows. The
+	// replica's own counters go on learning, for when the store is down. To them the other replicas are strangers.
+	fleet *fleet.Member
 
-	// Clock is the time of the latest event. See tick.
-	Clock instant
-
-	// For a limit that the user stated.
-	Count   float64
-	History history
+	clock instant // the time of the latest event; see tick
 }
 
 // A demand is what a request asks of its scope.
@@ -41,17 +39,19 @@ type demand struct {
 	backlog bool // others wait behind it
 	hurried bool
 	lost    int // calls that have run out of time in the queue since one last left
+
+	impatient bool // it has waited as long as it can for a fleet's store
 }
 
 // A ticket records what a request was charged when it left.
 type ticket struct {
 	left    instant
 	charges []charge
-	blind   bool   // nothing was known of the server
-	scout   bool   // it left although a quota that it may not use was dry
-	daring  bool   // it left to test a quota's pause that is too long to believe
-	lineage uint64 // of the ledger that charged it
+	blind   bool // nothing was known of the server
+	scout   bool // it left although a quota that it may not use was dry
+	daring  bool // it left to test a quota's pause that is too long to believe
 	booked  refusal.Ticket
+	fleet   fleet.Ticket
 }
 
 // An outcome is how an attempt ended, as far as a ledger cares.
@@ -78,8 +78,7 @@ func firmIf(sure bool) queue.Kind {
 
 // limits are the user's own, which apply to every scope.
 type limits struct {
-	count   int // per period, or 0
-	period  time.Duration
+	stated  tally.Limit
 	reserve float64 // part of each quota
 	maxWait time.Duration
 }
@@ -94,13 +93,13 @@ func (own *limits) believes(since, now instant) bool { return now.Sub(since) < o
 // Much is inferred from whether a request left before an answer came, and a
 // coarse or a fake clock gives both the same time.
 func (l *ledger) tick(now instant) instant {
-	l.Clock = l.present(now) + 1
-	return l.Clock
+	l.clock = l.present(now) + 1
+	return l.clock
 }
 
 func (l *ledger) present(now instant) instant {
-	if now < l.Clock && l.Clock.Sub(now) < time.Millisecond {
-		return l.Clock
+	if now < l.clock && l.clock.Sub(now) < time.Millisecond {
+		return l.clock
 	}
 	return now
 }
@@ -109,10 +108,19 @@ func (l *ledger) present(now instant) instant {
 func (l *ledger) check(d *demand, own *limits, ahead []hold, now instant) hold {
 	present := l.present(now)
 	longest := hold{Until: now}
-	for _, h := range [...]hold{l.checkRefusals(d, own, present), l.checkStated(own), l.counters.check(d, own, ahead, present)} {
+	extend := func(h hold) {
 		if h.Until > max(longest.Until, present) {
 			longest = h
 		}
+	}
+	extend(l.checkRefusals(d, own, present))
+	h, governed := hold{Until: own.stated.ReadyAt(l.sent), Kind: queue.Firm, Cause: string(CauseQuota)}, false
+	if l.fleet != nil {
+		h, governed = l.checkFleet(d, ahead, longest.Until == now, present)
+	}
+	extend(h)
+	if !governed {
+		extend(l.counters.check(d, own, ahead, present))
 	}
 	return longest
 }
@@ -125,14 +133,6 @@ func (l *ledger) checkRefusals(d *demand, own *limits, now instant) hold {
 	return hold{Until: h.Until, Kind: firmIf(h.Firm), Cause: string(cause)}
 }
 
-func (l *ledger) checkStated(own *limits) hold {
-	spent := l.Count + 1 - float64(own.count)
-	if own.count == 0 || spent <= 0 {
-		return hold{}
-	}
-	return hold{Until: l.History.reached(spent).Add(own.period + min(jitter, own.period/20)), Kind: queue.Firm, Cause: string(CauseQuota)}
-}
-
 func (d *demand) forBook(own *limits) refusal.Request {
 	return refusal.Request{Group: d.group, Retry: d.retry, Waited: d.waited, Hurried: d.hurried, Lost: d.lost, Belief: own.belief()}
 }
@@ -140,10 +140,11 @@ func (d *demand) forBook(own *limits) refusal.Request {
 // take charges d, which check has let go, and fills in its ticket.
 func (l *ledger) take(d *demand, t *ticket, own *limits, now instant) {
 	now = l.tick(now)
-	*t = ticket{left: now, charges: t.charges[:0], lineage: l.Lineage, booked: l.Send(new(d.forBook(own)), now)}
-	if own.count > 0 {
-		l.Count++
-		l.History.record(now, l.Count)
+	*t = ticket{left: now, charges: t.charges[:0], booked: l.Send(new(d.forBook(own)), now)}
+	if l.fleet != nil {
+		t.fleet = l.fleet.Take(new(d.forFleet()), now)
+	} else {
+		own.stated.Send(&l.sent, now)
 	}
 	l.counters.take(d, t, own, now)
 }
@@ -151,15 +152,15 @@ func (l *ledger) take(d *demand, t *ticket, own *limits, now instant) {
 // settle learns from the outcome of a request that left with ticket t.
 func (l *ledger) settle(d *demand, t *ticket, o *outcome) {
 	back := l.tick(o.back)
-	if t.lineage != l.Lineage {
-		t = &ticket{left: t.left, booked: t.booked}
-	}
 	heard := l.counters.settle(d, t, o, back, make([]hearing, 0, 4))
 	explained := slices.ContainsFunc(heard, func(h hearing) bool { return h.culprit })
 	l.Settle(t.booked, refusal.Answer{
 		Back: back, Verdict: o.verdict(explained),
 		Wait: o.report.RetryAfter, Pause: o.pause, HadCredit: len(t.charges) > 0,
 	})
+	if l.fleet != nil {
+		l.tellFleet(d, t, o, heard, back)
+	}
 }
 
 // verdict tells how the server took the attempt. A refusal that a quota has explained teaches nothing more.
@@ -180,11 +181,21 @@ const lanePrime = 1099511628211
 
 // lane returns a number that is equal for requests that are held back alike.
 func (l *ledger) lane(d *demand) uint64 {
-	return l.counters.lane(&d.target.Route)*lanePrime + l.Lane(d.group)
+	lane := l.counters.lane(&d.target.Route)*lanePrime + l.Lane(d.group)
+	if l.fleet != nil {
+		lane = lane*lanePrime + l.fleet.Lane(new(d.forFleet()))
+	}
+	return lane
 }
 
 // layout changes whenever a request may have come to belong in another lane.
-func (l *ledger) layout() int { return l.counters.Layout + l.Book.Layout() }
+func (l *ledger) layout() int {
+	layout := l.counters.Layout + l.Book.Layout()
+	if l.fleet != nil {
+		layout += l.fleet.Layout()
+	}
+	return layout
+}
 
 // paused reports whether a refusal's stated wait still holds some requests back.
 func (l *ledger) paused(own *limits, now instant) bool {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+
+	"example.com/pacer/internal/tally"
 )
 
 const (
@@ -94,7 +96,7 @@ func WithBackOff(newBackOff func() backoff.BackOff) Option {
 func WithLimit(count int, period time.Duration) Option {
 	return func(s *settings) {
 		mustHold(count > 0 && period > 0, "WithLimit", fmt.Sprintf("want a positive count and period, got %d per %v", count, period))
-		s.count, s.period = count, min(period, longestSpan)
+		s.stated = tally.Limit{Count: count, Period: min(period, longestSpan)}
 	}
 }
 

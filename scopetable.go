@@ -84,9 +84,9 @@ func (table *scopeTable) enter(t *Transport, req *http.Request) *scope {
 		return s
 	}
 	s := &scope{t: t, host: strings.Clone(req.URL.Host)}
-	s.queue = queue.New(gate{s}, t.maxWait)
+	s.queue, s.bidder.Wake = queue.New(gate{s}, t.maxWait), s.serve
 	if t.store != nil {
-		s.member = &member{scope: s, key: t.fleetKey(req)}
+		s.joinFleet(req)
 	}
 	return table.use(key, s)
 }
@@ -126,14 +126,14 @@ func (table *scopeTable) sweepLocked() {
 func (s *scope) paused(now instant) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.ledger.paused(&s.t.limits, now.Add(s.skew))
+	return s.ledger.paused(&s.t.limits, now)
 }
 
 // spent reports whether a request would have to wait, which a new scope would not know.
 func (s *scope) spent(now instant) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.checkLocked(&demand{hurried: true}, nil, now).Until > now
+	return s.ledger.check(&demand{hurried: true, impatient: true}, &s.t.limits, nil, now).Until > now
 }
 
 func (table *scopeTable) all() []*scope {

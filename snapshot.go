@@ -33,7 +33,7 @@ func (t *Transport) Snapshot() []ScopeState {
 func (s *scope) state() ScopeState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := localNow().Add(s.skew)
+	now := localNow()
 	state := ScopeState{Host: s.host, Waiting: s.queue.Len(), Paused: max(s.ledger.PausedUntil.Sub(now), 0)}
 	for _, a := range s.ledger.Accounts {
 		q := Quota{Name: a.Quota.Name, Unit: a.Quota.Unit, Limit: a.Quota.Limit, Window: a.Quota.Window, Reset: Unknown}

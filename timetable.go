@@ -11,11 +11,8 @@ import (
 // A forecast errs on the late side, to avoid a refusal. This errs on the early
 // side, for a request that would miss its deadline even so is turned away.
 type timetable struct {
-	ledger   *ledger
-	own      *limits
-	now      instant
-	requests float64 // booked so far
-	quotas   []booking
+	now    instant
+	quotas []booking
 }
 
 // A booking is what the requests in a timetable take from one quota, at least.
@@ -27,7 +24,7 @@ type booking struct {
 // timetable returns an empty one for requests that need the same quotas as d.
 func (l *ledger) timetable(d *demand, own *limits, now instant) *timetable {
 	p := &d.target.Route
-	t := &timetable{ledger: l, own: own, now: now}
+	t := &timetable{now: now}
 	if r := l.Routes.nearest(p); r != nil {
 		for _, k := range r.Links {
 			a := l.account(k.Bucket)
@@ -40,10 +37,7 @@ func (l *ledger) timetable(d *demand, own *limits, now instant) *timetable {
 }
 
 func (t *timetable) soonest(d *demand) instant {
-	at := max(t.now, t.ledger.Soonest(d.group, t.requests, t.now))
-	if own := t.own; own.count > 0 {
-		at = max(at, t.ledger.History.frees(t.ledger.Count+t.requests+1, float64(own.count), own.period, t.now))
-	}
+	at := t.now
 	for i := range t.quotas {
 		q := &t.quotas[i]
 		at = max(at, q.soonest(q.booked+q.leastCost(d)))
@@ -52,7 +46,6 @@ func (t *timetable) soonest(d *demand) instant {
 }
 
 func (t *timetable) book(d *demand) {
-	t.requests++
 	for i := range t.quotas {
 		t.quotas[i].booked += t.quotas[i].leastCost(d)
 	}

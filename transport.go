@@ -8,6 +8,8 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"example.com/pacer/internal/chance"
+	"example.com/pacer/internal/fleetstore"
+	"example.com/pacer/internal/slots"
 )
 
 // A Transport is an [http.RoundTripper] that keeps within the rate limits of
@@ -22,9 +24,9 @@ type Transport struct {
 	settings
 
 	scopes   scopeTable
-	slots    *slots       // nil unless there is a cap on requests in flight
-	store    *fleetStore  // nil unless there is a fleet
-	arrivals atomic.Int64 // numbers the calls, for first come, first served
+	slots    *slots.Pool       // nil unless there is a cap on requests in flight
+	store    *fleetstore.Store // nil unless there is a fleet
+	arrivals atomic.Int64      // numbers the calls, for first come, first served
 	queued   atomic.Int64
 }
 
@@ -38,10 +40,10 @@ func NewTransport(base http.RoundTripper, opts ...Option) *Transport {
 		t.newBackOff = func() backoff.BackOff { return newDefaultBackOff(t.rand) }
 	}
 	if t.maxInFlight > 0 {
-		t.slots = &slots{free: t.maxInFlight}
+		t.slots = slots.New(t.maxInFlight)
 	}
 	if t.fleet != nil {
-		t.store = &fleetStore{fleet: t.fleet}
+		t.store = t.newFleetStore()
 	}
 	return t
 }

@@ -218,15 +218,15 @@ func TestAnswersInFlightMayEndALongWait(t *testing.T) {
 	})
 }
 
-// A call that was charged, and then kept by a slow store, is not sent to be cut off.
+// A call whose turn a slow store delays is not sent to be cut off.
 func TestSlowFleetStoreSendsNothingTooLate(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		w, fleet := script(slow(time.Second, success)), newStore(time.Millisecond)
 		rt := pacer.NewTransport(w, pacer.WithFleet(fleet), pacer.WithLimit(1, 10*time.Second))
 		do(t, rt, get(t.Context())).wantOK(t)
 		late := start(rt, get(deadline(t, 10500*time.Millisecond)))
-		time.Sleep(9040 * time.Millisecond)
-		fleet.rtt.Store(int64(time.Second))
+		time.Sleep(6 * time.Second)
+		fleet.rtt.Store(int64(1900 * time.Millisecond))
 		late.wait(t, patience).wantTurnedAway(t, pacer.CauseQuota)
 		w.wantAttempts(t, 1)
 		time.Sleep(time.Minute)

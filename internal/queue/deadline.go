@@ -28,22 +28,12 @@ func (q *Queue[C]) inTimeUntil(w *Waiter[C]) clock.Instant {
 	case w.cautious:
 		margin = max(margin, min(l.slowest(), (margin+w.allowed())/2))
 	}
-	return w.Deadline.Add(-margin - q.delay)
+	return w.Deadline.Add(-margin)
 }
 
 // missedTurn reports whether w may no longer leave. One that has not waited always may.
 func (q *Queue[C]) missedTurn(w *Waiter[C], now clock.Instant) bool {
 	return w.waited && now > q.leaveBy(w)
-}
-
-// SetDelay tells q how long a call that the gate has taken is kept before it leaves.
-func (q *Queue[C]) SetDelay(d time.Duration) { q.delay = d }
-
-// Overdue reports whether a call that waited has been kept for so much longer
-// than the delay that it should not leave after all.
-func (q *Queue[C]) Overdue(w *Waiter[C], now clock.Instant) bool {
-	l, _ := q.latencies.of(w.class())
-	return q.missedTurn(w, now.Add(-q.delay)) && w.Deadline.Sub(now) < l.mean
 }
 
 // LongestWait returns the longest wait that w may begin now, which is below 0 if it may begin none.

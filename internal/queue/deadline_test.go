@@ -84,15 +84,3 @@ func TestOverloadAllowsForTheSlowestAnswer(t *testing.T) {
 	r.pass(time.Minute)
 	assert.Equal(t, usual, r.margin(within(30*second)))
 }
-
-func TestDelayAfterATurn(t *testing.T) {
-	r := newRig(second)
-	r.answer(0, second)
-	r.q.SetDelay(500 * time.Millisecond)
-	assert.Equal(t, 1600*time.Millisecond, r.margin(within(time.Minute)))
-
-	c := r.arrive("call", within(3*second))
-	r.pass(second)
-	assert.False(t, r.q.Overdue(&c.Waiter, t0.Add(2*second)))
-	assert.True(t, r.q.Overdue(&c.Waiter, t0.Add(2001*time.Millisecond)))
-}

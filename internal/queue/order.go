@@ -84,7 +84,7 @@ func (q *Queue[C]) passOver(w *Waiter[C], now clock.Instant) bool {
 	}
 	l, _ := q.latencies.of(w.class())
 	age := now.Sub(w.Began)
-	lasts, likely := q.patience.risk(age, l.usual()+q.delay)
+	lasts, likely := q.patience.risk(age, l.usual())
 	if !likely || lasts > age || now.Add(lasts) >= q.leaveBy(w) {
 		return false
 	}

@@ -33,7 +33,6 @@ type Queue[C any] struct {
 
 	latencies latencies
 	patience  patience
-	delay     time.Duration // from a call's turn until it leaves
 
 	lost     int // since a call last left
 	overload overload
@@ -77,9 +76,6 @@ func (q *Queue[C]) Remove(w *Waiter[C]) {
 	q.len--
 	q.stepOut(w)
 }
-
-// Resort has the waiters put in their lanes afresh, whatever the gate's layout says.
-func (q *Queue[C]) Resort() { q.sorting.owed = true }
 
 func (q *Queue[C]) lineUp(w *Waiter[C]) {
 	w.state, w.lane = linedUp, q.lanes.open(q.gate.Lane(w.Call))

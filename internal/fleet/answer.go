@@ -1,0 +1,175 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"example.com/pacer/internal/clock"
+	"example.com/pacer/internal/refusal"
+	"example.com/pacer/internal/request"
+)
+
+// An Answer is how a request ended.
+type Answer struct {
+	Back  clock.Instant
+	Heard []Heard
+
+	Uncounted bool // the server has not charged for it, as after a refusal
+	Complete  bool // it lists every quota that the request spends
+
+	Pause clock.Instant // when a refusal's stated wait ends, or 0
+}
+
+// Heard is what an answer said of one quota.
+type Heard struct {
+	Quota
+	Remaining     float64
+	Reset         time.Duration // or below 0, if there is none
+	Earliest, Due clock.Instant // bounds on the reset, or zeros
+	Cost          float64       // as the server stated it, or 0
+	Culprit       bool          // this quota is why the request was refused
+}
+
+// maxNews bounds what is kept for a store that is down.
+const maxNews = 32
+
+// Settle learns from the end of a request.
+func (m *Member) Settle(r *Request, t *Ticket, a *Answer) {
+	rt := m.view.nearest(r.Group)
+	seen := routeNews{route: route{Group: routeOf(r.Group), Links: make([]link, 0, 4)}}
+	for i := range a.Heard {
+		k, urgent := m.hear(r, t, a, &a.Heard[i], rt)
+		seen.Links, t.News = append(seen.Links, k), t.News || urgent
+		m.owed = m.owed || urgent
+	}
+	for _, k := range t.charges {
+		p := k.purse
+		p.inFlight, p.usedAt = max(p.inFlight-k.weight, 0), a.Back
+		switch {
+		case seen.link(&p.key.Quota) != nil:
+		case a.Complete:
+			// A quota is gone if a request got by without its credit.
+			if p.unheard++; p.unheard >= maxUnheard || k.probe {
+				seen.gone = append(seen.gone, p.key.Quota)
+			}
+		case !a.Uncounted:
+			p.unsent.lost += k.weight
+		}
+	}
+	if m.limits.Stated.Count > 0 {
+		m.purse(statedKey).usedAt = a.Back
+	}
+	if a.Complete && m.isNews(&seen, rt, t) {
+		seen.Links = slices.Clone(seen.Links)
+		m.routes, t.News = append(m.routes[max(len(m.routes)+1-maxNews, 0):], seen), true
+	}
+	if m.answered = true; t.blind {
+		m.blind--
+	}
+}
+
+// hear puts what an answer said of one quota in its purse, and returns the route's link to it.
+func (m *Member) hear(r *Request, t *Ticket, a *Answer, h *Heard, rt *route) (k link, urgent bool) {
+	k = link{Key: Key{h.Quota, only(r.Group, request.Model)}, Cost: h.Cost}
+	if old := rt.link(&h.Quota); old != nil {
+		k.Key, k.PerID = old.Key, old.PerID
+	}
+	meter := request.NewMeter(h.Name, h.Unit)
+	read := reading{
+		Left: t.left, Back: min(a.Back, t.left.Add(countedWithin)), Remaining: h.Remaining, Weight: r.Cost.Weight(&meter, h.Cost),
+		Reset: max(min(h.Reset, clock.LongestSpan), 0), Earliest: h.Earliest, Due: h.Due, Refused: h.Culprit, Path: r.Group[request.Path], ID: r.Group[request.ID],
+	}
+	if !a.Uncounted && meter.Measure == request.Requests {
+		m.tellApart(&k, &read, r.Group)
+	}
+
+	p := m.purse(k.keyFor(r.Group))
+	c := m.view.counter(&p.key)
+	p.unheard, p.usedAt = 0, a.Back
+	if h.Culprit {
+		p.unsent.pausedUntil, p.unsent.wide = max(p.unsent.pausedUntil, a.Pause), p.unsent.wide || t.scout
+		if a.Pause != 0 {
+			read.Earliest, read.Due = min(read.Earliest, a.Pause), a.Pause
+		}
+	}
+	if !a.Uncounted {
+		p.count(&read, c)
+	}
+	p.heard.merge(read)
+	p.unsent.reading.merge(read)
+	if c == nil {
+		return k, read.scarce(h.Limit)
+	}
+	// A program that makes a single call is the only one to learn from it.
+	single := !m.answered && m.waiting == 0 && p.inFlight <= read.Weight
+	return k, h.Culprit && p.urgent(c) || single && !p.free(c, read.Weight)
+}
+
+// count notes a request that the server has charged for.
+func (p *purse) count(r *reading, c *counter) {
+	if c != nil {
+		p.unsent.spent.Forget(r.Left.Add(-2 * c.span()))
+	}
+	p.unsent.spent.Spend(r.Weight, r.Left)
+	if r.Remaining == 0 {
+		p.unsent.zeros++
+	}
+}
+
+// tellApart gives a link's path, or each of its ids, a counter of its own, if a reading cannot be of the one that it has.
+func (m *Member) tellApart(k *link, r *reading, g *request.Group) {
+	key := k.keyFor(g)
+	c := m.view.counter(&key)
+	if c == nil {
+		return
+	}
+	for _, earlier := range [...]*reading{&c.Reading, &m.purse(key).heard} {
+		switch {
+		case !r.contradicts(earlier, c.Size):
+		case r.Path == earlier.Path:
+			k.PerID = true
+		default:
+			k.Owner[request.Path] = r.Path
+		}
+	}
+}
+
+// isNews reports whether the route that a request was sent by is not good enough for others like it.
+func (m *Member) isNews(seen *routeNews, rt *route, t *Ticket) bool {
+	if slices.ContainsFunc(m.routes, func(n routeNews) bool { return n.Group == seen.Group }) || m.view.knows(seen) {
+		return false
+	}
+	if rt == nil || rt.Group == seen.Group || t.scout || len(rt.Links) != len(seen.Links) {
+		return true
+	}
+	newArea := rt.Group[request.Area] != seen.Group[request.Area]
+	return slices.ContainsFunc(seen.Links, func(k link) bool {
+		return !rt.link(&k.Quota).says(&k) || newArea && m.leasing
+	})
+}
+
+// Share passes on what this replica's refusals have taught, after the one that ended a ticket.
+func (m *Member) Share(t *Ticket, rulings []refusal.Ruling, now clock.Instant) {
+	for _, r := range rulings {
+		x := ruling{r, now}
+		if r.Kind == refusal.Outage || covered(m.adopted, &x) {
+			continue
+		}
+		m.adopted = withRuling(m.adopted, x)
+		if !covered(m.view.Rulings, &x) {
+			m.rulings, t.News = withRuling(m.rulings, x), t.News || r.Kind == refusal.Pause
+		}
+	}
+}
+
+// Adopt hands on the rulings of other replicas that this one has not had. It takes a learned
+// limit only as something to start from: that was one replica's part, and it will find its own.
+func (m *Member) Adopt(adopt func(refusal.Ruling, clock.Instant), now clock.Instant) {
+	m.adopted = slices.DeleteFunc(m.adopted, func(x ruling) bool { return !x.stands(now, m.limits.Belief) })
+	for _, x := range m.view.Rulings {
+		if x.stands(now, m.limits.Belief) && !covered(m.adopted, &x) && (x.Kind == refusal.Pause || !m.answered) {
+			m.adopted = withRuling(m.adopted, x)
+			adopt(x.Ruling, now)
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package fleet
+
+import (
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// A storeClock relates a replica's clock to a store's.
+type storeClock struct {
+	least, most time.Duration // bounds on the store's clock less the replica's
+	set         bool
+}
+
+// observe narrows the bounds, since the store read its clock during the exchange. If they
+// have nothing in common with the old ones, a clock has drifted or been set.
+func (c *storeClock) observe(r Reply) {
+	least, most := r.StoreNow.Sub(r.Back), r.StoreNow.Sub(r.Began)
+	if c.set && least <= c.most && c.least <= most {
+		least, most = max(least, c.least), min(most, c.most)
+	}
+	*c = storeClock{least, most, true}
+}
+
+// at returns the store's time at a time of the replica's.
+func (c *storeClock) at(now clock.Instant) clock.Instant {
+	return now.Add(c.least + (c.most-c.least)/2)
+}
+
+// A fleetClock is the one that a record's times are on. It began as that of the replica that first
+// wrote the record, and runs as the store's does, except that it never runs backwards.
+type fleetClock struct {
+	storeClock
+	skew      time.Duration // the fleet's clock less the replica's
+	following bool
+}
+
+// A header tells when a record was written, by the fleet's clock and by the store's.
+type header struct {
+	At, StoreAt clock.Instant
+}
+
+func (c *fleetClock) header(now clock.Instant) header {
+	c.following = true
+	return header{now.Add(c.skew), c.at(now)}
+}
+
+// follow sets the clock by a record, and reports whether that moved it. If the store's clock
+// has been set back, the replica keeps its own, and must write the record to tell the others.
+func (c *fleetClock) follow(h header, now clock.Instant) (moved, steppedBack bool) {
+	const tolerance = 2 * time.Millisecond // keeps it from twitching with each exchange
+	elapsed := c.at(now).Sub(h.StoreAt)
+	if steppedBack = elapsed < -time.Second; steppedBack {
+		if elapsed = 0; c.following {
+			return false, true
+		}
+	}
+	skew := h.At.Add(elapsed).Sub(now)
+	if moved = !c.following || (skew-c.skew).Abs() > tolerance; moved {
+		c.skew, c.following = skew, true
+	}
+	return moved, steppedBack
+}

@@ -1,0 +1,269 @@
+package fleet
+
+import (
+	"math"
+	"time"
+
+	"example.com/pacer/internal/clock"
+	"example.com/pacer/internal/tally"
+)
+
+// A purse is a replica's own business with one counter.
+type purse struct {
+	key Key
+	id  int // names it in a hold
+
+	unsent, sending report  // the second is on its way to the store
+	kept            float64 // while it is, the most that may be spent of the old leases
+
+	heard    reading // the latest of its own
+	unheard  int     // answers in a row that did not mention the quota
+	inFlight float64
+	sent     tally.Log // lately
+	usedAt   clock.Instant
+
+	weight float64 // of the latest request
+	wanted bool    // a request waits for it
+	asked  float64 // the slice that the latest write asked for
+}
+
+// A report is what a replica has to tell of a counter.
+type report struct {
+	leased      float64   // weight that has left, and comes off its leases
+	spent       tally.Log // what the server has counted
+	lost        float64   // what it may have counted, and did not answer
+	reading     reading
+	zeros       int // admitted answers that said that nothing remains
+	pausedUntil clock.Instant
+	wide        bool
+}
+
+func (r *report) empty() bool {
+	return r.leased == 0 && r.lost == 0 && len(r.spent) == 0 && r.reading.Back == 0
+}
+
+// add takes in a later report.
+func (r *report) add(later *report) {
+	r.leased, r.lost, r.zeros = r.leased+later.leased, r.lost+later.lost, r.zeros+later.zeros
+	r.spent.Add(later.spent...)
+	r.reading.merge(later.reading)
+	r.pausedUntil, r.wide = max(r.pausedUntil, later.pausedUntil), r.wide || later.wide
+}
+
+// tell writes the report into a counter.
+func (r *report) tell(c *counter, id uint32, now clock.Instant) {
+	c.shorten(id, r.leased, true)
+	c.Spent.Add(r.spent...)
+	if r.lost > 0 {
+		c.lose(r.lost, now)
+	}
+	if r.reading.Back == 0 {
+		return
+	}
+	if r.reading.Remaining > 0 {
+		c.Zeros = -1
+	} else if c.Zeros >= 0 {
+		c.Zeros = min(c.Zeros+r.zeros, maxZeros)
+	}
+	if r.reading.Left >= c.Reading.Back { // any pause has ended, or been tested
+		c.PausedUntil = 0
+	}
+	c.PausedUntil, c.Wide = max(c.PausedUntil, r.pausedUntil), c.Wide || r.wide
+	c.read(r.reading)
+}
+
+const (
+	// A quota has plenty while a quarter of it would be left if so many replicas each
+	// spent what this one has in flight. The quarter lasts until they have all heard otherwise.
+	plentyReplicas = 128
+
+	// An idle replica gives its lease back after linger, or after shortLinger if others wait for it.
+	linger      = time.Second
+	shortLinger = 100 * time.Millisecond
+
+	// appetiteSpan is the recent past from which a replica judges what it will need.
+	appetiteSpan = 2 * time.Second
+
+	// A lease of so small a part of a stated limit is missed by nobody. It lasts a
+	// whole period, so that a scope that is seldom used needs no round trip.
+	pettyPart = 1.0 / 4096
+	maxPetty  = 16
+)
+
+// unreported returns the weight that has left and is still in the replica's leases.
+func (p *purse) unreported() float64 { return p.unsent.leased + p.sending.leased }
+
+// latest returns the newer of the counter's reading and the replica's own.
+func (p *purse) latest(c *counter) *reading {
+	if p.heard.Left >= c.Reading.Back || p.heard.Back > c.Reading.Left && p.heard.Remaining < c.Reading.Remaining {
+		return &p.heard
+	}
+	return &c.Reading
+}
+
+// free reports whether a request may leave with no lease.
+func (p *purse) free(c *counter, weight float64) bool {
+	if c.stated() {
+		return false
+	}
+	r := p.latest(c)
+	credit := c.weigh(r.Remaining-c.Size/4) - c.leased() - c.flying(0)
+	return c.ignored() || !r.Refused && credit >= plentyReplicas*(p.inFlight+weight)
+}
+
+// petty returns the lease that nobody misses, or 0.
+func (c *counter) petty() float64 {
+	if amount := math.Floor(min(c.Size*pettyPart, maxPetty)); c.stated() && amount > 1 {
+		return amount
+	}
+	return 0
+}
+
+// idleAt returns when the replica is to give back a lease that no request waits for.
+func (p *purse) idleAt(c *counter, now clock.Instant) clock.Instant {
+	switch {
+	case p.wanted:
+		return clock.Never
+	case p.inFlight <= crumb && c.leased() > c.creditBy(now):
+		return p.usedAt.Add(shortLinger)
+	}
+	return p.usedAt.Add(linger)
+}
+
+// slice returns how much the replica is to hold of a counter: what it can use in a
+// round, and at most its part of the credit that there will be by then.
+func (m *Member) slice(p *purse, c *counter, now clock.Instant) float64 {
+	soon := now.Add(m.round(now) + refreshAfter)
+	if now >= p.idleAt(c, now) || p.free(c, p.weight) || m.opensAt(p, c, p.weight) > soon {
+		return 0
+	}
+	n, credit := float64(m.active(now)), c.creditBy(soon)
+	free, lately := c.creditBy(now)-c.leased(), p.sent.After(now.Add(-c.Period))
+
+	// What a program leaves of a stated limit when it ends is lost. So one that
+	// has only just begun, and has the store to itself, takes little in advance.
+	age := now.Sub(m.began)
+	appetite := min(0.5+age.Seconds()+float64(m.losses), 4) * p.sent.After(now.Add(-appetiteSpan))
+	part := credit / n
+	switch owed := c.capacity()/n - lately; {
+	case free < p.weight: // it has had to wait, so the recent past says little
+		appetite = max(appetite, 2*lately)
+	case owed > 0:
+		part = max(part, min(free, owed))
+	case n > 1:
+		part /= 4
+	}
+	if age < shortestRound { // others that start with it have yet to be counted
+		part = min(part, c.capacity()/16)
+	}
+	if p.wanted {
+		appetite = max(appetite, float64(max(m.waiting, 1))*p.weight)
+	}
+	requests := min(math.Floor(appetite/p.weight+crumb), max(math.Ceil(part/p.weight-crumb), 1))
+	return max(requests*p.weight, min(c.petty(), math.Floor(free)))
+}
+
+// renew tells a counter what the purse has to report, and brings the replica's leases to a slice.
+func (m *Member) renew(p *purse, c *counter, now clock.Instant) {
+	c.prove()
+	p.sending.tell(c, m.id, now)
+	if !c.stated() {
+		f := flight{m.id, p.inFlight, p.sent.Last()}
+		if m.blind > 0 && p.sending.reading.Back != 0 { // those are likely to be like the one that was answered
+			f.Amount, f.At = f.Amount+float64(m.blind)*p.heard.Weight, max(f.At, p.heard.Back)
+		}
+		c.fly(f)
+	}
+	c.confirmPeriod()
+
+	held := c.held(m.id)
+	p.asked = m.slice(p, c, now)
+	if p.asked == 0 && held <= c.petty() {
+		p.asked = held
+	}
+	if m.spell.alone() || held > 2*p.asked {
+		c.shorten(m.id, held-min(held, p.asked), false)
+		held = c.held(m.id)
+	}
+	p.kept = p.sending.leased + held
+	if held <= p.asked/2 || held < min(p.weight, p.asked) {
+		c.Leases = append(c.Leases, lease{Replica: m.id, Amount: p.asked - held})
+		c.shorten(m.id, 0, false) // which drops an empty one
+	}
+	c.prove()
+}
+
+// reportAt returns when the purse needs a write, or Never.
+func (m *Member) reportAt(p *purse, c *counter, now clock.Instant) clock.Instant {
+	if c == nil {
+		return timeIf(p.unsent.reading.Back != 0 && p.heard.scarce(p.key.Limit), now)
+	}
+	held := c.held(m.id)
+	if p.free(c, p.weight) {
+		return timeIf(held > 0 || c.flies(m.id) && p.inFlight <= crumb, p.usedAt.Add(shortLinger))
+	}
+	left := held - p.unreported()
+	switch {
+	case p.urgent(c) || p.countedTwice(c, left) || m.lacksLease(p, c, left, now):
+		return now
+	case held <= c.petty() && held > 0 && left >= 0:
+		return clock.Never
+	case left < p.weight && !p.unsent.empty(): // those behind count it twice until it is reported
+		return p.usedAt.Add(time.Duration(min(p.inFlight, 1)) * 2 * shortLinger)
+	case left > 0 || !p.unsent.empty():
+		return p.idleAt(c, now)
+	}
+	return clock.Never
+}
+
+// countedTwice reports whether the line is held up by requests of this replica
+// that have all been answered, and that the counter still has in a lease or in flight.
+func (p *purse) countedTwice(c *counter, left float64) bool {
+	stuck := p.wanted || left < p.weight
+	return stuck && p.inFlight <= crumb && p.unsent.reading.Back != 0 && c.Refill != drips &&
+		p.latest(c).Remaining >= p.weight*c.Price && c.leased() > c.proven()
+}
+
+// lacksLease reports whether a request waits for a lease, or soon will although there is credit for one.
+func (m *Member) lacksLease(p *purse, c *counter, left float64, now clock.Instant) bool {
+	waits := p.wanted && left < p.weight-crumb
+	runsLow := p.asked >= 4*p.weight && left < p.asked/2 && c.creditBy(now) > c.leased()+p.asked
+	return (waits || runsLow) && m.slice(p, c, now) > left
+}
+
+// urgent reports whether the purse has news that others are waiting for, or would be refused without.
+func (p *purse) urgent(c *counter) bool {
+	r, known := &p.unsent.reading, &c.Reading
+	if r.Back == 0 || r.Back <= known.Left {
+		return false
+	}
+	if r.Refused {
+		return !known.Refused || r.Left >= known.Back
+	}
+	// Only a reading moves a line that has no forecast.
+	waits := c.leased() > c.proven() && c.Refill != drips && c.Refill != byPeriod
+	return r.Left >= known.Back && (r.Left >= known.Due && known.Due != 0 && r.Remaining > known.Remaining ||
+		waits && (r.Remaining > known.Remaining || c.proven() < 2*r.Weight))
+}
+
+// scarce reports whether a reading is too low for any replica to go without a lease.
+func (r *reading) scarce(limit int64) bool {
+	return r.Remaining-float64(limit)/4 < plentyReplicas*r.Weight
+}
+
+func (c *counter) flies(id uint32) bool {
+	for _, f := range c.Flights {
+		if f.Replica == id {
+			return true
+		}
+	}
+	return false
+}
+
+// timeIf returns t if something is to be done, and else Never.
+func timeIf(needed bool, t clock.Instant) clock.Instant {
+	if needed {
+		return t
+	}
+	return clock.Never
+}
