@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
@@ -225,5 +226,33 @@ func TestBackOffLeavesRoomForALastAttempt(t *testing.T) {
 			w := newWire(reply(502), reply(502), reply(502), replyOK)
 			requireOK(t, get(within(t, 7500*time.Millisecond), pacer.NewTransport(w), apiURL))
 		})
+	}
+}
+
+func TestCompressedGraphQLOverRealConnections(t *testing.T) {
+	rows := `{"data":{"rows":"` + strings.Repeat("row ", 100<<10) + `"}}`
+	for _, http2 := range []bool{false, true} {
+		for _, decodedByUs := range []bool{false, true} {
+			answers := make(chan string, 2)
+			answers <- gzipped(t, throttledResult)
+			answers <- gzipped(t, rows)
+			srv := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", "application/json")
+				w.Header().Set("Content-Encoding", "gzip")
+				w.Header().Set("Retry-After-Ms", "1")
+				assert.NoError(t, http.NewResponseController(w).Flush())
+				_, err := io.WriteString(w, <-answers)
+				assert.NoError(t, err)
+			}))
+			srv.EnableHTTP2 = http2
+			srv.StartTLS()
+			req, want := newRequest(t.Context(), "POST", srv.URL+"/graphql", "{}"), rows
+			if decodedByUs {
+				req.Header.Set("Accept-Encoding", "gzip")
+				want = gzipped(t, rows)
+			}
+			assert.True(t, send(pacer.NewTransport(srv.Client().Transport), req).body == want, "HTTP/2 %v, decoded by us %v", http2, decodedByUs)
+			srv.Close()
+		}
 	}
 }

@@ -193,3 +193,22 @@ func TestWhichRequestsAreGraphQL(t *testing.T) {
 		assert.Equal(t, c.onlyQueries, OnlyQueries(req), c)
 	}
 }
+
+// BenchmarkReadBody shows that the cost of a body stops growing at the bound.
+func BenchmarkReadBody(b *testing.B) {
+	for _, size := range []int{100, 10 << 10, 1 << 20, 50 << 20} {
+		rows := `"data":{"rows":[0` + strings.Repeat(`,{"id":1234}`, size/12) + `]}`
+		for name, a := range map[string]answer{
+			"result":  with(200, object(rows, points(52, "12", 900))),
+			"refusal": with(429, object(`"code":"throttled"`, rows)),
+		} {
+			b.Run(fmt.Sprint(name, "/", size), func(b *testing.B) {
+				body := []byte(a.body)
+				b.ReportAllocs()
+				for b.Loop() {
+					Read(nil, a.status, nil, body, noon)
+				}
+			})
+		}
+	}
+}
