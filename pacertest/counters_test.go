@@ -69,7 +69,7 @@ func TestGraphQLTellsOfItsBucketInTheBody(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		shop := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if asked, _ := io.ReadAll(r.Body); strings.Contains(string(asked), "broken") {
-				http.Error(w, "oops", 502)
+				http.Error(w, "oops", http.StatusBadGateway)
 				return
 			}
 			_, _ = io.WriteString(w, `{"data":{"id":9007199254740993},"extensions":{"trace":1}}`)

@@ -2,8 +2,13 @@ package sdks
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net/http"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
@@ -11,9 +16,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/time/rate"
 
 	"example.com/pacer"
 	"example.com/pacer/pacertest"
+	"example.com/pacer/server"
 )
 
 func newDynamoDB(cfg aws.Config) *dynamodb.Client {
@@ -21,9 +29,17 @@ func newDynamoDB(cfg aws.Config) *dynamodb.Client {
 	cfg.Retryer = func() aws.Retryer {
 		return retry.NewStandard(func(o *retry.StandardOptions) {
 			o.MaxAttempts, o.RateLimiter = 10, ratelimit.None
+			o.Retryables = append([]retry.IsErrorRetryable{retry.IsErrorRetryableFunc(notAWaitError)}, o.Retryables...)
 		})
 	}
 	return dynamodb.NewFromConfig(cfg)
+}
+
+func notAWaitError(err error) aws.Ternary {
+	if _, ok := errors.AsType[*pacer.WaitError](err); ok {
+		return aws.FalseTernary
+	}
+	return aws.UnknownTernary
 }
 
 func awsConfig(srv *pacertest.Server) aws.Config {
@@ -44,12 +60,55 @@ func putItem(ctx context.Context, client *dynamodb.Client, id string) error {
 	return err
 }
 
-func TestAWS(t *testing.T) {
-	scenario(t, "a failed write is sent again", func(t *testing.T) {
-		handler := answering(503, 200)
-		client := newDynamoDB(awsConfig(serve(t, hourly(1000), pacertest.WithHandler(handler))))
+// throttledTable answers as DynamoDB does when a bucket of 50, which refills at 25 a second, is empty.
+func throttledTable(refused *atomic.Int64) pacertest.Option {
+	capacity := rate.NewLimiter(25, 50)
+	return pacertest.WithHandler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.Header().Set("Content-Type", "application/x-amz-json-1.0")
+		if capacity.Allow() {
+			_, _ = io.WriteString(w, "{}")
+			return
+		}
+		refused.Add(1)
+		w.WriteHeader(http.StatusBadRequest)
+		_, _ = io.WriteString(w, `{"__type":"com.amazonaws.dynamodb.v20120810#ProvisionedThroughputExceededException","message":"Too fast."}`)
+	}))
+}
 
-		assert.NoError(t, putItem(t.Context(), client, "hello"))
-		handler.assertSentTwice(t, "hello")
+func TestAWS(t *testing.T) {
+	scenario(t, "only its own retries can send a body again", func(t *testing.T) {
+		handler := answering(503, 503, 200)
+		srv := serve(t, pacertest.Silent(server.Rule{Limit: roomy}), pacertest.WithHandler(handler))
+		always := pacer.WithRetryRule(func(*http.Request, *http.Response, error, bool) bool { return true })
+		cfg := awsConfig(srv)
+		cfg.HTTPClient, cfg.RetryMaxAttempts = &http.Client{Transport: pacer.NewTransport(nil, always)}, 1
+
+		assert.ErrorContains(t, putItem(t.Context(), dynamodb.NewFromConfig(cfg), "hello"), "503")
+		assert.Equal(t, 1, srv.Admitted())
+
+		assert.NoError(t, putItem(t.Context(), newDynamoDB(awsConfig(srv)), "hello"))
+		assert.Equal(t, 1+2, srv.Admitted())
+	})
+
+	scenario(t, "a call that may not wait gets a WaitError", func(t *testing.T) {
+		client := newDynamoDB(awsConfig(serve(t, hourly(1))))
+		require.NoError(t, putItem(t.Context(), client, "one"))
+		start := time.Now()
+
+		assert.ErrorAs(t, putItem(pacer.NoWait(t.Context()), client, "two"), new(*pacer.WaitError))
+		assert.Zero(t, time.Since(start))
+	})
+}
+
+func TestAWSBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var refused atomic.Int64
+		srv := serve(t, pacertest.Silent(server.Rule{Limit: roomy}), throttledTable(&refused), pacertest.WithLatency(20*time.Millisecond))
+		client, start := newDynamoDB(awsConfig(srv)), time.Now()
+
+		inParallel(t, 30, 100, func() error { return putItem(t.Context(), client, "hello") })
+
+		wantPaced(t, 3000, int(refused.Load()), time.Since(start), 118*time.Second)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -47,6 +48,15 @@ func inParallel(t *testing.T, workers, calls int, call func() error) {
 		})
 	}
 	wg.Wait()
+}
+
+// wantPaced checks a job against a limit that is not published: at most 5% refused, in 1.25 times the least time.
+func wantPaced(t *testing.T, calls, refused int, took, least time.Duration) {
+	t.Helper()
+	ratio := took.Seconds() / least.Seconds()
+	t.Logf("%d of %d refused; %.2fx the least time", refused, calls, ratio)
+	assert.LessOrEqual(t, refused, calls/20, "refusals")
+	assert.LessOrEqual(t, ratio, 1.25, "the time")
 }
 
 // A script is a handler that answers with each of its statuses in turn, and

@@ -23,6 +23,24 @@ func slackAt(srv *pacertest.Server) *slack.Client {
 }
 
 func TestSlack(t *testing.T) {
+	scenario(t, "a refused message is sent again", func(t *testing.T) {
+		handler := answering(429, 200)
+		client := slackAt(serve(t, hourly(1000), pacertest.WithHandler(handler)))
+
+		_, _, _ = client.PostMessageContext(t.Context(), "C1", slack.MsgOptionText("hello", false)) // the script's answer is not Slack's
+
+		handler.assertSentTwice(t, "hello")
+	})
+
+	scenario(t, "a refusal that pacer gives up on is its RateLimitedError", func(t *testing.T) {
+		srv := serve(t, hourly(1000), pacertest.WithHandler(answering(429)))
+
+		_, err := slackAt(srv).GetUserInfoContext(t.Context(), "U1")
+
+		assert.ErrorAs(t, err, new(*slack.RateLimitedError))
+		assert.Equal(t, 10, srv.Admitted())
+	})
+
 	scenario(t, "a call that may not wait gets a WaitError", func(t *testing.T) {
 		client := slackAt(serve(t, hourly(1)))
 		_, err := client.GetUserInfoContext(t.Context(), "U1")
