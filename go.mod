@@ -3,7 +3,7 @@ module example.com/pacer
 go 1.26.0
 
 // Each version here becomes a floor for every program that imports pacer, so it
-// is the oldest that works and has no known vulnerability. bench/ runs newer ones.
+// is the oldest that works and has no known vulnerability.
 require (
 	github.com/alecthomas/kong v1.6.0
 	github.com/alicebob/miniredis/v2 v2.33.0
