@@ -40,7 +40,8 @@ type demand struct {
 	hurried bool
 	lost    int // calls that have run out of time in the queue since one last left
 
-	impatient bool // it has waited as long as it can for a fleet's store
+	guessUntil instant // a limit that is only suspected holds it no longer; 0 if it has no deadline
+	impatient  bool    // it has waited as long as it can for a fleet's store
 }
 
 // A ticket records what a request was charged when it left.
@@ -81,6 +82,7 @@ type limits struct {
 	stated  tally.Limit
 	reserve float64 // part of each quota
 	maxWait time.Duration
+	scoped  bool // the user has drawn the scopes
 }
 
 // belief is how long a wait that the server set stands untested, so that no answer blocks a scope for good.
@@ -134,7 +136,10 @@ func (l *ledger) checkRefusals(d *demand, own *limits, now instant) hold {
 }
 
 func (d *demand) forBook(own *limits) refusal.Request {
-	return refusal.Request{Group: d.group, Retry: d.retry, Waited: d.waited, Hurried: d.hurried, Lost: d.lost, Belief: own.belief()}
+	return refusal.Request{
+		Group: d.group, Waited: d.waited || d.retry, Hurried: d.hurried,
+		Lost: d.lost, Belief: own.belief(), Patience: d.guessUntil,
+	}
 }
 
 // take charges d, which check has let go, and fills in its ticket.
@@ -150,13 +155,13 @@ func (l *ledger) take(d *demand, t *ticket, own *limits, now instant) {
 }
 
 // settle learns from the outcome of a request that left with ticket t.
-func (l *ledger) settle(d *demand, t *ticket, o *outcome) {
+func (l *ledger) settle(d *demand, t *ticket, o *outcome, own *limits) {
 	back := l.tick(o.back)
 	heard := l.counters.settle(d, t, o, back, make([]hearing, 0, 4))
 	explained := slices.ContainsFunc(heard, func(h hearing) bool { return h.culprit })
 	l.Settle(t.booked, refusal.Answer{
 		Back: back, Verdict: o.verdict(explained),
-		Wait: o.report.RetryAfter, Pause: o.pause, HadCredit: len(t.charges) > 0,
+		Wait: o.report.RetryAfter, Pause: o.pause, Shared: own.scoped, Global: o.report.Reach == dialect.ReachGlobal,
 	})
 	if l.fleet != nil {
 		l.tellFleet(d, t, o, heard, back)

@@ -115,7 +115,7 @@ func WithReserve(part float64) Option {
 func WithScope(scope func(*http.Request) string) Option {
 	return func(s *settings) {
 		mustHold(scope != nil, "WithScope", "the function is nil")
-		s.scopeOf = scope
+		s.scopeOf, s.scoped = scope, true
 	}
 }
 

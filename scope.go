@@ -48,6 +48,15 @@ type waiter struct {
 	left    instant // when it was let go
 }
 
+// guessPart of a call's time may be spent on a limit that is only suspected. The rest is for its retries.
+const guessPart = 5
+
+func (w *waiter) begin(now instant) {
+	if w.Began = now; w.Deadline != never {
+		w.guessUntil = now.Add(w.Deadline.Sub(now) / guessPart)
+	}
+}
+
 // localNow is instantOf(time.Now()), for one reading of a clock instead of two.
 func localNow() instant { return instant(clockStart.UnixNano()).Add(time.Since(clockStart)) }
 
@@ -61,7 +70,7 @@ func (s *scope) request(ctx context.Context, w *waiter) (h hold, queued bool) {
 	if w.retry {
 		w.MarkWaited()
 	} else {
-		w.Began = now
+		w.begin(now)
 	}
 	if s.link != nil {
 		s.askFleetLocked(ctx, w)
@@ -142,7 +151,7 @@ func (s *scope) settle(ctx context.Context, w *waiter, o *outcome) (next hold) {
 }
 
 func (s *scope) learnLocked(w *waiter, o *outcome) {
-	s.ledger.settle(&w.demand, &w.ticket, o)
+	s.ledger.settle(&w.demand, &w.ticket, o, &s.t.limits)
 	if s.queue.Len() > 0 {
 		s.serveLocked()
 	} else {

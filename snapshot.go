@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"example.com/pacer/internal/refusal"
 )
 
 // A ScopeState is what a [Transport] knows of one scope.
@@ -13,7 +15,7 @@ type ScopeState struct {
 	Host string
 
 	Waiting int           // requests in the queue, which a retry joins once its own wait is over
-	Paused  time.Duration // what is left of a pause of the whole scope
+	Paused  time.Duration // what is left of the longest pause that no quota explains
 
 	// Quotas are as the server last gave them, with Remaining less what has
 	// been sent since, and Reset counted from now. Past its reset, a quota is full.
@@ -34,7 +36,12 @@ func (s *scope) state() ScopeState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := localNow()
-	state := ScopeState{Host: s.host, Waiting: s.queue.Len(), Paused: max(s.ledger.PausedUntil.Sub(now), 0)}
+	state := ScopeState{Host: s.host, Waiting: s.queue.Len()}
+	for _, r := range s.ledger.Rulings(now) {
+		if r.Kind == refusal.Pause {
+			state.Paused = max(state.Paused, r.Until.Sub(now))
+		}
+	}
 	for _, a := range s.ledger.Accounts {
 		q := Quota{Name: a.Quota.Name, Unit: a.Quota.Unit, Limit: a.Quota.Limit, Window: a.Quota.Window, Reset: Unknown}
 		q.Remaining = int64(max(min(a.Edge-a.Sent, a.Size, 1<<62), 0))

@@ -13,7 +13,7 @@ import (
 	"example.com/pacer"
 )
 
-// Retry-After holds back every request with that host and credential, and no other.
+// Retry-After holds back what was refused, and never another host or credential. See bystander_test.go for other paths.
 func TestRetryAfterPausesItsScopeOnly(t *testing.T) {
 	const pause = 30 * time.Second
 	for _, c := range []struct {
@@ -21,7 +21,8 @@ func TestRetryAfterPausesItsScopeOnly(t *testing.T) {
 		held             bool
 	}{
 		{"same URL", api, "Bearer alice", true},
-		{"other path", "https://api.test/users/7", "Bearer alice", true},
+		{"other query", api + "?page=2", "Bearer alice", true},
+		{"other path", "https://api.test/users/7", "Bearer alice", false},
 		{"other credential", api, "Bearer bob", false},
 		{"other host", "https://other.test/items", "Bearer alice", false},
 	} {

@@ -1,6 +1,11 @@
 // Package refusal explains the refusals that no published quota does, and
 // holds back the requests that they concern.
 //
+// Whom a refusal concerns is a [blame]: the narrowest group that explains it.
+// Why they are refused is its [inquiry], which takes the simplest explanation
+// that fits: [noise], an outage that ends in a [ramp], a cap on [concurrency],
+// a [window] or a [rate]. A wait that the server states is a [pause].
+//
 // It is pure: the time is passed in, and its owner holds the lock.
 package refusal
 
@@ -13,25 +18,49 @@ import (
 
 // A Book is what refusals have taught about one scope. The zero value holds nothing back.
 type Book struct {
-	PausedAt    clock.Instant // when the pause was set, or last tested
-	PausedUntil clock.Instant
-	Pace        pace
+	sent     int // numbers the requests
+	flying   flights
+	recent   census // since the last long silence
+	blames   []*blame
+	pauses   pauses
+	refusals int
+	layout   int
 }
 
 // A Request is one that is about to leave.
 type Request struct {
 	Group   request.Group // the narrowest that holds it
-	Retry   bool
-	Waited  bool
-	Hurried bool          // it cannot wait for the sake of learning
+	Waited  bool          // in the queue, or for a retry
+	Hurried bool          // it would fail if it waited
 	Lost    int           // calls that have run out of time in the queue since one last left
 	Belief  time.Duration // a longer pause is tested this often
+
+	// Patience is until when a guess may hold it back, or 0 for as long as it takes.
+	Patience clock.Instant
+}
+
+// guess returns when r may leave, if a limit that is only suspected would hold it until then.
+func (r *Request) guess(until clock.Instant) clock.Instant {
+	switch {
+	case r.Hurried || r.Lost > 0:
+		return 0
+	case r.Patience == 0:
+		return until
+	}
+	return min(until, r.Patience)
 }
 
 // A Ticket records how a request left.
 type Ticket struct {
-	left   clock.Instant
-	daring bool // it left to test a pause too long to believe
+	group    request.Group
+	left     clock.Instant
+	number   int // in the book
+	refusals int // that the book had seen
+
+	// In the narrowest blame that held it, if any.
+	blame  *blame
+	place  int
+	beside int // requests in flight
 }
 
 // A Verdict is how the server took a request.
@@ -47,24 +76,13 @@ const (
 
 // An Answer is how a request ended.
 type Answer struct {
-	Back      clock.Instant
-	Verdict   Verdict
-	Wait      time.Duration // that a refusal stated, or 0
-	Pause     clock.Instant // when that wait ends, with its jitter, or 0
-	HadCredit bool          // a published quota said that it would be admitted
+	Back    clock.Instant
+	Verdict Verdict
+	Wait    time.Duration // that a refusal stated, or 0
+	Pause   clock.Instant // when that wait ends, with its jitter, or 0
+	Shared  bool          // the user has said that the whole scope shares its pauses
+	Global  bool          // the refusal says that it concerns the whole scope
 }
-
-// A Kind is what holds requests back.
-type Kind string
-
-// The kinds.
-const (
-	Pause       Kind = "pause"       // a refusal said how long to wait
-	Outage      Kind = "outage"      // all is refused for now, so one request at a time finds out when that ends
-	Concurrency Kind = "concurrency" // at most Count may be in flight
-	Window      Kind = "window"      // at most Count may leave in any Period
-	Rate        Kind = "rate"        // requests leave evenly, Count in each Period
-)
 
 // A Hold is why a request may not leave yet.
 type Hold struct {
@@ -73,81 +91,134 @@ type Hold struct {
 	Firm  bool          // no answer can end it sooner
 }
 
-// A Ruling is one thing that holds a group back, in plain facts.
-type Ruling struct {
-	Group    request.Group
-	Kind     Kind
-	Until    clock.Instant // of a pause
-	Count    int
-	Period   time.Duration
-	Refusals int // that it was learned from
+func (h *Hold) extend(other Hold) {
+	if other.Until > h.Until {
+		*h = other
+	}
 }
 
 // Check returns what holds r up longest. It may leave if that ends by now.
 func (b *Book) Check(r *Request, now clock.Instant) Hold {
-	h := Hold{Rate, b.Pace.readyAt(r.Lost > 0), !b.Pace.inEpisode()}
-	if now.Sub(b.PausedAt) < r.Belief && b.PausedUntil >= h.Until {
-		h = Hold{Pause, b.PausedUntil, true}
+	h := b.pauses.check(r, b.recent, now)
+	for _, bl := range b.blames {
+		if bl.group.Holds(r.Group) {
+			h.extend(bl.check(r, now))
+		}
 	}
 	return h
 }
 
 // Send notes that r leaves.
 func (b *Book) Send(r *Request, now clock.Instant) Ticket {
-	t := Ticket{left: now, daring: b.PausedUntil > now}
-	if t.daring {
-		b.PausedAt = now
+	b.forget(now)
+	b.sent++
+	t := Ticket{group: r.Group, left: now, number: b.sent, refusals: b.refusals, beside: b.flying.total}
+	b.flying.add(r.Group)
+	b.recent.sent(r.Group, now)
+	b.pauses.sent(r.Group, now)
+	for _, bl := range b.blames {
+		if bl.group.Holds(r.Group) {
+			if t.blame == nil || t.blame.group.Holds(bl.group) {
+				t.blame, t.place, t.beside = bl, bl.sent+1, bl.inFlight
+			}
+			bl.send(r, now)
+		}
 	}
-	b.Pace.sent(now, r.Waited || r.Retry)
-	b.Pace.lose(r.Lost)
 	return t
 }
 
 // Settle learns from the end of a request. Every ticket must be settled once.
 func (b *Book) Settle(t Ticket, a Answer) {
+	b.flying.remove(t.group)
+	for _, bl := range b.blames {
+		if bl.group.Holds(t.group) {
+			bl.ended(t.left, a.Verdict)
+		}
+	}
 	switch a.Verdict {
 	case Admitted:
-		b.Pace.admitted(t.left, a.Back)
-		if t.daring {
-			b.PausedUntil = 0
-		}
+		b.admitted(&t, &a)
 	case Refused, Overloaded:
-		if a.Pause > b.PausedUntil || t.daring {
-			b.PausedAt, b.PausedUntil = a.Back, a.Pause
+		b.refused(&t, &a)
+	case Unknown:
+		b.pauses.lookout = lookout{}
+	}
+}
+
+func (b *Book) admitted(t *Ticket, a *Answer) {
+	b.recent.admitted(t.group)
+	if b.pauses.admitted(t, a.Back) {
+		b.layout++
+	}
+	for _, bl := range b.blames {
+		bl.witness(t.group)
+		if bl.group.Holds(t.group) {
+			bl.admitted(b.placed(t, bl))
 		}
-		b.Pace.refused(t.left, min(a.Wait, maxQuotaGap), a.Verdict == Overloaded, a.HadCredit)
+	}
+}
+
+func (b *Book) refused(t *Ticket, a *Answer) {
+	bl := b.charge(t, a)
+	b.recent.refused(t.group)
+	beside := max(t.beside-(b.refusals-t.refusals), bl.inFlight) // those that were refused too took no place
+	b.refusals++
+	bl.refused(refusal{sending: b.placed(t, bl), Answer: a, beside: beside})
+	if a.Pause != 0 {
+		paused := t.group
+		if bl.spell.blocks || a.Global {
+			paused = bl.group
+		}
+		if a.Shared {
+			paused = request.Group{}
+		}
+		b.pauses.add(paused, t, a, b.flying.total == 0)
+		b.layout++
+	}
+}
+
+// placed returns where t stands among the requests of bl. If bl did not number
+// it, all that the scope has sent since is taken to be bl's.
+func (b *Book) placed(t *Ticket, bl *blame) sending {
+	if t.blame == bl {
+		return sending{t.place, t.left}
+	}
+	return sending{bl.sent - (b.sent - t.number), t.left}
+}
+
+// forget drops what has run its course.
+func (b *Book) forget(now clock.Instant) {
+	if b.pauses.expire(now) {
+		b.layout++
+	}
+	for i, bl := range b.blames {
+		if bl.stale(now) {
+			b.drop(i)
+			return
+		}
 	}
 }
 
 // Lane returns a number that is equal for groups that are held back alike.
-func (b *Book) Lane(request.Group) uint64 { return 0 }
+func (b *Book) Lane(g request.Group) uint64 {
+	lane := b.pauses.lane(g, b.recent)
+	for i, bl := range b.blames {
+		if bl.group.Holds(g) {
+			lane ^= 1 << (32 + i)
+		}
+	}
+	return lane
+}
 
 // Layout changes whenever a group may have come to have another lane.
-func (b *Book) Layout() int { return 0 }
+func (b *Book) Layout() int { return b.layout }
 
 // Soonest returns the earliest that a request of g can leave after so many others, at best.
-func (b *Book) Soonest(_ request.Group, ahead float64, _ clock.Instant) clock.Instant {
-	return b.Pace.soonest(ahead)
-}
-
-// Rulings returns all that holds requests back now.
-func (b *Book) Rulings(now clock.Instant) (rulings []Ruling) {
-	if b.PausedUntil > now {
-		rulings = append(rulings, Ruling{Kind: Pause, Until: b.PausedUntil, Refusals: 1})
+func (b *Book) Soonest(g request.Group, ahead float64, now clock.Instant) (at clock.Instant) {
+	for _, bl := range b.blames {
+		if bl.group.Holds(g) && bl.limit != nil && bl.proven() && !bl.spell.blocks {
+			at = max(at, bl.limit.soonest(ahead, now))
+		}
 	}
-	if gap := b.Pace.interval(); gap > 0 {
-		rulings = append(rulings, Ruling{Kind: Rate, Count: 1, Period: gap, Refusals: b.Pace.Cuts})
-	}
-	return rulings
-}
-
-// Adopt starts from a ruling that was made elsewhere, by another replica or before the scope was
-// forgotten. A pause always holds. A limit is taken only for a group that has none, and then fades as any does.
-func (b *Book) Adopt(r Ruling, now clock.Instant) {
-	switch {
-	case r.Kind == Pause && r.Until > b.PausedUntil:
-		b.PausedAt, b.PausedUntil = now, r.Until
-	case (r.Kind == Rate || r.Kind == Window) && r.Count > 0 && !b.Pace.running():
-		b.Pace = pace{Gap: r.Period / time.Duration(r.Count), Horizon: steadyHorizon, Cuts: 2, CutAt: now, From: now}
-	}
+	return at
 }

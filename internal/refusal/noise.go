@@ -2,65 +2,173 @@ package refusal
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"example.com/pacer/internal/clock"
 )
 
-// A noise tells refusals that a slower pace would end from those that it would
-// not. An overloaded server turns away a part of all requests, however few are
-// sent, and cutting the pace for each would bring a job to a halt.
+// noise is refusals that come at random, whatever the pace. It is the first
+// explanation, and holds nobody back: each refused request backs off by itself.
+// Two things tell against it: a streak of refusals that the strays before it
+// would not lead one to expect, and a steady share that stops in a [trial].
 type noise struct {
-	Odds    float64       // refusals per admission that are put up with, once learned
-	Trouble float64       // recent refusals, less what admissions have made up for
-	At      clock.Instant // of the last refusal
+	latest []mark // refusals, in the order that they left
 
-	Futile             float64 // halvings of the pace that slight refusals brought, and did not end
-	Refusals, Admitted float64 // in recent episodes
+	strays float64 // refusals that were no part of a streak
+	origin int     // the place from which they are counted
+
+	verified float64 // the share that a trial has shown to be noise
+	until    clock.Instant
 }
 
 const (
-	// Stray refusals are no limit. It takes a few together, or one in ten.
-	maxTrouble = 3
-	strayOdds  = 0.1
+	// So much noise is always allowed for in a streak, and in a steady share.
+	streakShare = 0.1
+	steadyShare = 0.03
 
-	// Where most is admitted, a true limit is within one halving of the pace.
-	maxFutile = 3
+	// mostNoise is the most that is taken for noise.
+	mostNoise = 0.5
 
-	noiseMemory = 5 * time.Minute
+	// A limit that is spent refuses about this share.
+	spentShare = 0.9
+
+	// The logs of the odds that tell against noise. At a tenth, they take four refusals in a row,
+	// or three that state a wait, which the server means others to heed.
+	streakOdds = 8.5
+	statedOdds = 6.5
+	steadyOdds = 5
+
+	// Where a limit is expected and strays are rarer than quietShare, two refusals in a dozen requests
+	// are enough. The odds that it takes grow with the strays, to those of a streak at a fifth.
+	quietShare  = 0.005
+	clusterOdds = 1.9
+
+	// A steady share is measured on at least so many refusals.
+	leastSteady = 8
+
+	rememberedRefusals = 32
+	rememberedRequests = 2000
 )
 
-// excuses notes a refusal at full speed, and reports whether it is no more than noise.
-// Until some has been learned, a refusal must be unlikely to be a limit's: a
-// 5xx, or one that came although a published quota had credit.
-func (n *noise) excuses(left clock.Instant, unlikely bool) bool {
-	if left.Sub(n.At) > noiseMemory {
-		n.Odds = 0
-	}
-	if n.At = left; !unlikely && n.Odds == 0 {
-		return false
-	}
-	if n.Trouble++; n.Trouble < maxTrouble+40*n.Odds {
-		return true
-	}
-	n.Trouble, n.Odds = 0, n.Odds/2
-	return false
+// A mark is a refusal, and whether it has been counted as a stray.
+type mark struct {
+	sending
+	stray bool
 }
 
-func (n *noise) admitted() { n.Trouble = max(n.Trouble-strayOdds-2*n.Odds, 0) }
+func (n *noise) add(r sending, stray bool) {
+	i, _ := slices.BinarySearchFunc(n.latest, r, func(m mark, r sending) int { return m.place - r.place })
+	if n.latest = slices.Insert(n.latest, i, mark{r, stray}); len(n.latest) > rememberedRefusals {
+		n.latest = slices.Delete(n.latest, 0, 1)
+	}
+	if stray {
+		n.strays++
+	}
+	if r.place-n.origin > rememberedRequests {
+		n.strays, n.origin = n.strays/2, (n.origin+r.place)/2
+	}
+}
 
-// futile notes a cut that made the gap slowdown times as long, and reports
-// whether the cuts have gone so far to no effect that pace is not the trouble.
-func (n *noise) futile(slowdown, admitted, refusals float64) bool {
-	n.Refusals, n.Admitted = 0.8*n.Refusals+refusals, 0.8*n.Admitted+admitted
-	slight := min(admitted/refusals/2, 1)
-	if admitted > 100*refusals {
-		slight = 2
+// share returns that of the strays before the latest k refusals. Few requests prove little, so it starts low.
+func (n *noise) share(k int) float64 {
+	before := n.latest[len(n.latest)-k].place - n.origin
+	return min(max(n.strays-strays(n.latest[len(n.latest)-k:]), 0)/float64(max(before, 0)+10), mostNoise)
+}
+
+func strays(marks []mark) (n float64) {
+	for _, m := range marks {
+		if m.stray {
+			n++
+		}
 	}
-	n.Futile = max(n.Futile+slight*math.Log2(slowdown), 0)
-	if n.Futile < maxFutile {
-		return false
+	return n
+}
+
+// against returns how many of the latest refusals tell against noise, or 0.
+func (n *noise) against(expected expectation, stated bool) int {
+	if expected == awaited && max(n.share(1), n.verified) < steadyShare {
+		return 1
 	}
-	n.Odds, n.Futile = min(n.Refusals/n.Admitted, 1), 0
-	return true
+	if expected > unexpected {
+		if k := n.cluster(); k > 0 {
+			return k
+		}
+	}
+	return n.streak(stated)
+}
+
+// streak returns how many of the latest refusals are too close together for noise, or 0.
+func (n *noise) streak(stated bool) int {
+	newest := n.latest[len(n.latest)-1].place
+	for i, first := range n.latest {
+		k := len(n.latest) - i
+		p, needed := max(n.share(k), n.verified, streakShare), streakOdds
+		if stated && n.share(k) < steadyShare {
+			needed = statedOdds
+		}
+		if odds(k, newest-first.place+1, spentShare, p) >= needed {
+			return k
+		}
+	}
+	return 0
+}
+
+// cluster is streak for requests that are expected to meet a limit, which need less proof.
+func (n *noise) cluster() int {
+	newest := n.latest[len(n.latest)-1].place
+	for k := len(n.latest); k >= 2; k-- {
+		span := max(newest-n.latest[len(n.latest)-k].place, 1)
+		share, p := min(float64(k-1)/float64(span), spentShare), max(n.share(k), n.verified, quietShare)
+		if share > p && odds(k-1, span, share, p) >= min(clusterOdds+50*(p-quietShare), streakOdds) {
+			return k
+		}
+	}
+	return 0
+}
+
+// steady returns a trial if a share above the usual has been refused for long enough to measure it.
+func (n *noise) steady(now clock.Instant) *trial {
+	usual := steadyShare
+	if now < n.until {
+		usual = max(n.verified, usual)
+	}
+	k := len(n.latest)
+	first, middle, last := n.latest[0], n.latest[k/2], n.latest[k-1]
+	share := min(float64(k-1)/float64(max(last.place-first.place, 1)), spentShare)
+	if k < leastSteady || share <= usual || odds(k-1, last.place-first.place, share, usual) < steadyOdds {
+		return nil
+	}
+	// The first refusals may be the end of a long wait, so the rate is that of the later half.
+	admitted, took := last.place-middle.place-(k-1-k/2), last.left.Sub(middle.left)
+	if admitted < leastSteady/2-1 || took < time.Second/4 && k < rememberedRefusals || took < overtaking {
+		return nil
+	}
+	perSecond := float64(admitted) / took.Seconds()
+	if before := middle.left.Sub(first.left); before > time.Second {
+		perSecond = max(perSecond, float64(middle.place-first.place-k/2)/before.Seconds())
+	}
+	return &trial{share: share, perSecond: perSecond}
+}
+
+// explain takes the latest k refusals for a limit's. It returns how many strays there were
+// just before them, since the given time: the first requests to meet a limit arrive in no order.
+func (n *noise) explain(k int, since clock.Instant) (heralds int) {
+	before := n.latest[:len(n.latest)-k]
+	n.pardon(int(strays(n.latest[len(before):])))
+	n.latest = nil
+	return int(strays(slices.DeleteFunc(before, func(m mark) bool { return m.left < since })))
+}
+
+// pardon takes back so many strays.
+func (n *noise) pardon(k int) { n.strays = max(n.strays-float64(k), 0) }
+
+// verify notes that a share is noise. The longer it has gone on, the later it is tried again.
+func (n *noise) verify(share float64, age time.Duration, now clock.Instant) {
+	n.latest, n.verified, n.until = nil, min(share, mostNoise), now.Add(max(4*age, 30*time.Second))
+}
+
+// odds is the log of how much likelier k refusals in n are at the share p than at q.
+func odds(k, n int, p, q float64) float64 {
+	return float64(k)*math.Log(p/q) + float64(max(n-k, 0))*math.Log((1-p)/(1-q))
 }

@@ -1,0 +1,64 @@
+package refusal
+
+import (
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// concurrency is a cap on the requests in flight. Now and then it tries a
+// higher one, and while that is not refused it grows by doubling steps.
+type concurrency struct {
+	safe, step int // safe+step are allowed in flight
+	sent, term int // since the last change, and until the next
+	changed    clock.Instant
+}
+
+const (
+	// Tries come after firstTerm requests, then more rarely, to one in longestTerm or one in termTime.
+	firstTerm   = 8
+	longestTerm = 100
+	termTime    = time.Minute
+
+	// outgrown is a step so large that there is no cap.
+	outgrown = 1 << 12
+)
+
+func newConcurrency(n int, now clock.Instant) *concurrency {
+	return &concurrency{safe: n, term: firstTerm, changed: now}
+}
+
+func (c *concurrency) readyAt(inFlight int) clock.Instant {
+	if inFlight < c.safe+c.step {
+		return 0
+	}
+	return c.changed.Add(termTime)
+}
+
+func (c *concurrency) send(now clock.Instant) {
+	if c.sent++; c.sent >= max(c.term, c.safe) || now.Sub(c.changed) >= termTime {
+		c.safe, c.step = c.safe+c.step, max(2*c.step, 1)
+		c.sent, c.term, c.changed = 0, firstTerm, now
+	}
+}
+
+// explains reports whether r was refused for trying too many at once, and then goes back.
+func (c *concurrency) explains(r refusal) bool {
+	if r.left < c.changed && c.step == 0 {
+		return true // it left before the cap came down
+	}
+	if c.step == 0 || 4*r.beside < 3*min(c.safe, r.beside+c.step) {
+		return false
+	}
+	c.safe, c.step = max(min(r.beside, c.safe+c.step-1), 1), 0
+	c.sent, c.term, c.changed = 0, longestTerm, r.Back
+	return true
+}
+
+func (c *concurrency) faded(now clock.Instant) bool {
+	return c.step >= outgrown || now.Sub(c.changed) > memory
+}
+
+func (c *concurrency) soonest(float64, clock.Instant) clock.Instant { return 0 }
+func (c *concurrency) ruling(clock.Instant) Ruling                  { return Ruling{Kind: Concurrency, Count: c.safe} }
+func (c *concurrency) expects(refusal) expectation                  { return possible }

@@ -1,0 +1,136 @@
+package refusal
+
+import (
+	"math"
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// endSpell closes the spell and the run before it, now that opener has been admitted.
+func (q *inquiry) endSpell(opener sending) {
+	s := q.spell
+	q.spell = spell{}
+	if !s.blocks && !s.long() {
+		return // noise, as far as anyone can tell
+	}
+	after := q.sent - opener.place + 1
+	q.run.end(&s, after, &q.past, q.log)
+	if s.long() || 2*s.heralds >= q.run.count {
+		q.noise.pardon(s.heralds)
+	}
+	if q.run.ordinal == 0 {
+		q.burst = float64(q.run.count)
+	}
+	if w, ok := q.limit.(*window); !ok || !w.revise(&s, opener, q.run.count) {
+		q.explain(&s, opener.left)
+	}
+	if s.blocks {
+		q.decided = opener.left
+	}
+	q.past, q.run = q.run, run{ordinal: q.run.ordinal + 1, from: opener.left, closed: s.closed, count: after}
+}
+
+// explain sets the simplest limit that accounts for a spell, and the run that it ended.
+func (q *inquiry) explain(s *spell, opened clock.Instant) {
+	if _, capped := q.limit.(*concurrency); capped && s.blocks {
+		q.ruledOut.concurrency = true
+	}
+	switch {
+	case q.fitsConcurrency(s):
+		q.limit = newConcurrency(s.fewest, opened)
+	case q.fitsWindow(s):
+		q.limit, q.proof = newWindow(&q.run, s, &q.log, q.since, opened), enoughProof
+	case !s.blocks:
+	case q.run.lumps > 0:
+		q.explainLong(s, opened)
+	case q.measured():
+		q.cut(s, opened)
+	default: // it begins a measurement
+		q.limit, q.since, q.run.ordinal = newRamp(0, s, opened), s.first.left, 0
+	}
+}
+
+// fitsConcurrency reports whether two spells in a row came with about as many in flight.
+// Any even pace keeps a steady number in flight, so only a ramp can show it.
+func (q *inquiry) fitsConcurrency(s *spell) bool {
+	_, ramping := q.limit.(*ramp)
+	least, most := min(s.fewest, q.past.fewest), max(s.fewest, q.past.fewest)
+	briefWait := s.opens.Sub(s.first.left) <= 3*time.Second
+	return s.blocks && ramping && !q.ruledOut.concurrency && briefWait && least > 1 && 4*least >= 3*most
+}
+
+// fitsWindow reports whether as many got through as the time before, and then none for a while.
+func (q *inquiry) fitsWindow(s *spell) bool {
+	r := &q.run
+	return r.lumps > 0 && r.count <= min(maxLog, int(1.1*q.burst)+1) && (r.matches >= 2 || r.matches == 1 && s.blocks && r.count >= leastWindow)
+}
+
+// measured reports whether the run began with a spell of the same limit, so that its rate is the server's.
+func (q *inquiry) measured() bool {
+	_, trying := q.limit.(*trial)
+	return q.run.ordinal > 0 && !trying && (q.limit != nil || q.run.took <= 5*time.Second)
+}
+
+// explainLong is explain for a long spell after an unequal run: an outage, or a window that strangers or costs blur.
+func (q *inquiry) explainLong(s *spell, opened clock.Instant) {
+	paced, _ := q.limit.(*rate)
+	early := paced != nil && !paced.beyond(s.first.left)
+	switch {
+	case early && q.proven(): // an outage, which says nothing of the limit
+		paced.since = paced.since.Add(opened.Sub(s.first.left))
+		q.run, q.proof = q.past, q.proof-1
+	case early || q.ruledOut.longRate || paced == nil && q.run.lumps <= 2:
+		expected := q.run.count
+		if s.overloaded && q.run.lumps == 1 { // most likely an outage, so it is not slowed a second time
+			expected = 0
+		}
+		q.limit, q.ruledOut.longRate = newRamp(expected, s, opened), q.ruledOut.longRate || early
+	default:
+		q.cut(s, opened)
+	}
+}
+
+// cut sets the pace to what got through.
+func (q *inquiry) cut(s *spell, now clock.Instant) {
+	paced, _ := q.limit.(*rate)
+	afterOutage := paced == nil && q.past.lumps > 0 && !s.long()
+	if afterOutage { // nobody knows when that ended, and too low a pace would cost more than too high a one
+		q.since, q.run.total, q.run.took = q.run.from, float64(q.run.count), s.closed.Sub(q.run.from)
+	}
+	perSecond, age := q.admittedRate(s), now.Sub(q.since)
+	if afterOutage && 2*q.run.count < q.past.count { // a sliding counter drips what filled it
+		perSecond = min(perSecond, float64(q.past.count)/q.run.closed.Sub(q.past.from).Seconds())
+	}
+	if paced != nil {
+		perSecond = paced.bound(perSecond, s.first.left, q.run.count)
+		if math.Abs(caution*perSecond/paced.base-1) < 0.2 && paced.latest < 2*paced.base { // two measures agree, so the next can wait
+			age = max(age, min(3*age, time.Minute))
+		}
+	}
+	if afterOutage {
+		q.run.total, q.run.took = 0, 0
+	}
+	next := newRate(perSecond, age, now.Sub(s.first.left), s.took, now)
+	if paced != nil {
+		next.early = paced.early
+	}
+	q.limit = next
+	q.proof++
+}
+
+// admittedRate returns the best measure of the server's rate. The run's average is exact for a bucket
+// that was never full. It is too low for a small one that overflowed, and for a window that went unused.
+func (q *inquiry) admittedRate(s *spell) float64 {
+	r := &q.run
+	if s.closed.Sub(s.first.left) > 2*longSpell {
+		return r.perSecond()
+	}
+	perSecond := max(r.perSecond(), q.log.sustained(r.from, s.first.left, q.burst/2))
+	least, most := float64(min(r.lastSecond, q.past.lastSecond)), float64(max(r.lastSecond, q.past.lastSecond))
+	if secondly := least >= 5 && 2*least >= most; secondly && q.proof < 2 && perSecond < 0.75*least {
+		r.total = least * r.took.Seconds()
+		return least
+	}
+	return perSecond
+}

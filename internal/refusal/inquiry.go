@@ -1,0 +1,248 @@
+package refusal
+
+import (
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// A limit is an explanation that holds requests back.
+type limit interface {
+	// readyAt returns when the next request may leave, beside so many in flight.
+	readyAt(inFlight int) clock.Instant
+	send(now clock.Instant)
+
+	// expects tells how little it takes to show that the limit has been reached.
+	expects(r refusal) expectation
+
+	// soonest returns the earliest that a request can leave after so many others, or 0.
+	soonest(ahead float64, now clock.Instant) clock.Instant
+
+	faded(now clock.Instant) bool
+	ruling(now clock.Instant) Ruling
+}
+
+// An expectation is how much a refusal is to be expected.
+type expectation uint8
+
+const (
+	unexpected expectation = iota // it takes a streak to show a limit
+	possible                      // it takes two close together, and one alone is a stray
+	likely                        // it takes two close together
+	awaited                       // one is enough
+)
+
+// An inquiry finds out why the requests of a blame are refused. This file
+// tells spells from noise, and explain.go says what each spell shows.
+type inquiry struct {
+	limit limit // or nil, while refusals are noise
+	proof int   // spells that a limit has explained
+	noise noise
+	spell spell
+
+	run, past run
+	log       sendLog
+	burst     float64 // the most that the server may let through at once
+	ruledOut  ruledOut
+
+	sent, inFlight, refusals int
+	lastSent, lastRefused    clock.Instant
+	since                    clock.Instant // when the refusals began that the limit explains
+	decided                  clock.Instant // a refusal of a request that left earlier is old news
+}
+
+// ruledOut are explanations that have failed.
+type ruledOut struct {
+	concurrency bool // a cap did not end the refusals
+	longRate    bool // long spells come however little is sent, so they are outages
+}
+
+const (
+	// A limit that has explained so many spells holds back even calls that cannot wait.
+	enoughProof = 3
+
+	// memory is how long a blame is kept that holds nobody back.
+	memory = 5 * time.Minute
+
+	// firstWave is how long the requests that were under way, and their first retries, distort a share.
+	firstWave = 1500 * time.Millisecond
+)
+
+func (q *inquiry) proven() bool { return q.proof >= enoughProof }
+
+// stale reports whether q holds nobody back, and has had no refusal for longer than one would take to come round.
+func (q *inquiry) stale(now clock.Instant) bool {
+	quiet := now.Sub(max(q.lastRefused, q.spell.opens))
+	return quiet > max(memory, q.lastRefused.Sub(q.run.from), q.past.took) && (q.limit == nil || q.limit.faded(now))
+}
+
+func (q *inquiry) check(r *Request, now clock.Instant) Hold {
+	switch {
+	case q.spell.blocks:
+		return Hold{Kind: Outage, Until: q.spell.nextProbe(q.lastSent, q.run.from, r.Hurried || r.Lost > 0)}
+	case q.limit == nil:
+		return Hold{}
+	}
+	h := Hold{Kind: q.limit.ruling(now).Kind, Until: q.limit.readyAt(q.inFlight)}
+	if !q.proven() || h.Kind == Outage {
+		h.Until = r.guess(h.Until)
+	} else {
+		h.Firm = h.Kind != Concurrency && h.Until.Sub(now) > scoutTime
+	}
+	return h
+}
+
+func (q *inquiry) send(r *Request, now clock.Instant) {
+	if q.spell.probePassed(now) {
+		q.endSpell(q.spell.probe)
+	}
+	if !r.Waited && !q.spell.begun() {
+		q.run.idle += max(now.Sub(max(q.lastSent, q.run.from))-q.usualGap(), 0)
+	}
+	q.sent, q.inFlight, q.lastSent = q.sent+1, q.inFlight+1, now
+	q.run.count++
+	q.spell.sent(sending{q.sent, now})
+
+	if q.limit != nil && !q.spell.blocks && q.limit.faded(now) {
+		q.fade(now)
+	}
+	if t, trying := q.limit.(*trial); trying {
+		q.continueTrial(t, now)
+	} else if q.limit != nil && !q.spell.blocks {
+		q.limit.send(now)
+	}
+	q.log.add(now, max(q.run.count, q.past.count))
+}
+
+// fade drops the limit. A window may only have grown, so what has passed it counts towards the next.
+func (q *inquiry) fade(now clock.Instant) {
+	w, _ := q.limit.(*window)
+	if q.limit, q.proof = nil, 0; w != nil && w.state == gone {
+		from := max(w.log.ago(w.size+2), now.Add(-w.period))
+		q.run = run{from: from, closed: from, count: w.size + 3}
+		q.limit = newRamp(0, &spell{took: longestRampGap}, now)
+	}
+}
+
+// usualGap is the longest time between requests that shows no lack of demand.
+func (q *inquiry) usualGap() time.Duration {
+	if r, paced := q.limit.(*rate); paced {
+		return max(clock.Seconds(1/r.base), time.Second)
+	}
+	return time.Second
+}
+
+// ended notes the end of a request that left at the given time. A probe that got no answer has shown nothing.
+func (q *inquiry) ended(left clock.Instant, v Verdict) {
+	if q.inFlight--; v == Unknown && left == q.spell.probe.left {
+		q.spell.probe = sending{}
+	}
+}
+
+func (q *inquiry) admitted(s sending) {
+	if q.spell.endedBy(s) {
+		if probe := q.spell.probe; probe.left != 0 && probe.left < s.left {
+			s = probe
+		}
+		q.endSpell(s)
+	}
+}
+
+// takeBack undoes the count of a request that was refused.
+func (q *inquiry) takeBack(left clock.Instant) {
+	q.run.count--
+	q.log.takeBack(left)
+}
+
+func (q *inquiry) refused(r refusal) {
+	q.takeBack(r.left)
+	q.refusals, q.lastRefused = q.refusals+1, r.Back
+	if r.left < q.decided {
+		return
+	}
+	if c, capped := q.limit.(*concurrency); capped && c.explains(r) {
+		q.proof++
+		return
+	}
+	if q.spell.add(r); !q.spell.blocks {
+		q.weigh(r)
+	}
+}
+
+// weigh decides whether r is noise, or blocks, or calls for a trial.
+func (q *inquiry) weigh(r refusal) {
+	expected := unexpected
+	if q.limit != nil {
+		expected = q.limit.expects(r)
+	}
+	q.noise.add(r.sending, expected <= possible)
+
+	var next *trial
+	switch l := q.limit.(type) {
+	case *rate:
+		next = l.doubt(r, q.spell.refusals == 1 && r.Back > q.noise.until)
+	case *trial:
+		if l.foundNoise(r) {
+			q.acquit(l, r.Back)
+			return
+		}
+	}
+	if next == nil {
+		if k := q.noise.against(expected, r.Wait > 0); k > 0 {
+			q.block(k, r)
+			return
+		}
+		next = q.noise.steady(r.Back)
+	}
+	if _, trying := q.limit.(*trial); next != nil && !trying && r.Back.Sub(q.since) > firstWave {
+		q.try(next, r.Back)
+	}
+}
+
+// block holds everybody back, since the latest k refusals are no noise.
+func (q *inquiry) block(k int, r refusal) {
+	s := &q.spell
+	s.blocks, s.gap, s.heralds = true, firstProbe, q.noise.explain(k, r.left.Add(-firstWave))
+	switch l := q.limit.(type) {
+	case *rate:
+		s.gap = clock.Seconds(1.25 / l.base)
+	case *window:
+		s.hope = l.hope()
+	case *ramp, nil:
+		if q.past.lumps > 0 && alike(q.run.count, q.past.count) { // it looks like a window, and the last one took this long at least
+			s.hope = q.run.from.Add(q.run.closed.Sub(q.past.from))
+		}
+	}
+}
+
+// try begins a trial.
+func (q *inquiry) try(t *trial, now clock.Instant) {
+	if t.began, t.last = now, now; q.proven() && q.noise.verified > 0 { // the limit was learned in spite of noise
+		t.before = q.limit
+	}
+	q.limit, q.decided, q.spell = t, now, spell{}
+	q.noise.latest = nil
+}
+
+func (q *inquiry) continueTrial(t *trial, now clock.Instant) {
+	if now < t.readyAt(0) && !q.spell.blocks { // a call could not wait, and the trial is not worth one
+		q.acquit(t, now)
+		return
+	}
+	if t.send(now); !t.foundLimit() {
+		return
+	}
+	strays := float64(t.refused)
+	q.noise = noise{strays: strays, origin: q.sent - t.sent, verified: min(q.noise.verified, strays/float64(t.sent))}
+	q.limit, q.proof = newRate(t.perSecond, now.Sub(q.since), 0, 0, now), enoughProof
+	q.burst = max(q.burst, float64(q.run.count))
+	q.run, q.past = run{ordinal: q.run.ordinal + 1, from: t.began, closed: t.began, count: t.sent}, run{}
+}
+
+// acquit ends a trial that has found no limit.
+func (q *inquiry) acquit(t *trial, now clock.Instant) {
+	q.noise.verify(t.share, now.Sub(q.since), now)
+	if q.limit, q.decided = t.before, now; q.limit == nil {
+		q.proof = 0
+	}
+}

@@ -1,0 +1,56 @@
+package refusal
+
+import (
+	"math"
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// A ramp follows a spell that may have been an outage. It is at full speed in
+// about a dozen round trips. It slows again near the count that got through before
+// the spell, so that if a window ends there, one request is refused and not all.
+type ramp struct {
+	gap      time.Duration // at first, and half of that after rampRequests
+	expected int           // or 0
+	sent     int
+	last     clock.Instant
+}
+
+const (
+	shortestRampGap = 60 * time.Millisecond
+	longestRampGap  = 250 * time.Millisecond
+	rampRequests    = 4
+
+	// rampEnd requests past the expected count, the gap is too small to matter.
+	rampEnd = 100
+)
+
+// newRamp begins with the request that ended s, which left at the given time.
+func newRamp(expected int, s *spell, left clock.Instant) *ramp {
+	return &ramp{gap: min(max(3*s.took, shortestRampGap), longestRampGap), expected: expected, sent: 1, last: left}
+}
+
+func (r *ramp) readyAt(int) clock.Instant {
+	distance := float64(r.sent)
+	if r.expected > 0 {
+		distance = min(distance, math.Abs(float64(r.sent-r.expected-1)))
+	}
+	return r.last.Add(clock.Scale(r.gap, 1/(1+math.Pow(distance/rampRequests, 2))))
+}
+
+func (r *ramp) expects(refusal) expectation {
+	if r.expected > 0 && alike(r.sent-1, r.expected) {
+		return awaited
+	}
+	return possible
+}
+
+func (r *ramp) send(now clock.Instant) { r.sent, r.last = r.sent+1, now }
+
+func (r *ramp) faded(now clock.Instant) bool {
+	return r.sent > r.expected+rampEnd || now.Sub(r.last) > memory
+}
+
+func (r *ramp) soonest(float64, clock.Instant) clock.Instant { return 0 }
+func (r *ramp) ruling(clock.Instant) Ruling                  { return Ruling{Kind: Outage} }

@@ -1,0 +1,55 @@
+package refusal
+
+import (
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// A run is what gets through between two spells.
+type run struct {
+	ordinal int           // 0 for one whose beginning is a guess, as no spell came just before it
+	from    clock.Instant // when its first request left
+	closed  clock.Instant // the last that the server was known to be refusing before that
+	idle    time.Duration // with nothing to send
+	count   int           // sent, and not refused
+
+	// The rest is set when it ends.
+	lastSecond int // of its count
+	fewest     int // in flight beside the refusals that ended it
+	lumps      int // runs in a row, with this one, that were followed by a long spell
+	matches    int // runs in a row before it that had much the same count
+
+	// These count the runs before for half, so that one short run cannot mislead.
+	total float64
+	took  time.Duration
+}
+
+const (
+	// A run of leastLump is no drip of a bucket. One of leastWindow is unlikely to repeat by chance.
+	leastLump   = 3
+	leastWindow = 10
+)
+
+// end completes r, which s has ended. So many of its requests left after the spell.
+func (r *run) end(s *spell, after int, past *run, log sendLog) {
+	r.count, r.fewest = max(r.count-after, 0), s.fewest
+	r.lastSecond = log.between(s.first.left.Add(-time.Second), s.last.left)
+	if r.ordinal == 0 && s.first.left.Sub(r.from) < time.Second { // the log began too late
+		r.lastSecond = r.count
+	}
+	if s.long() && r.count >= leastLump {
+		r.lumps = past.lumps + 1
+	}
+	if r.ordinal > 0 && alike(r.count, past.count) {
+		r.matches = past.matches + 1
+	}
+	r.total, r.took = float64(r.count), s.closed.Sub(r.closed)-r.idle
+	if past.ordinal > 0 {
+		r.total, r.took = r.total+past.total/2, r.took+past.took/2
+	}
+}
+
+func alike(a, b int) bool { return max(a-b, b-a) <= a/50 }
+
+func (r *run) perSecond() float64 { return max(r.total, 1) / max(r.took, time.Millisecond).Seconds() }
