@@ -40,7 +40,7 @@ type command struct {
 func (l *link) commands(batch []*call) (commands []command) {
 	for len(batch) > 0 {
 		n, script := 1, batch[0].script
-		for script.bulk && !l.sharded && n < len(batch) && batch[n].script == script {
+		for script.bulk && !l.sharded.Load() && n < len(batch) && batch[n].script == script {
 			n++
 		}
 		commands, batch = append(commands, command{script: script, calls: batch[:n]}), batch[n:]
@@ -59,7 +59,7 @@ func (l *link) send(ctx context.Context, commands []command) error {
 	}
 	_, _ = pipe.Exec(ctx) // each has its own error
 
-	var unknown []command
+	var again []command // those that Redis has not run
 	for i, c := range commands {
 		switch err := sent[i].Err(); {
 		case err != nil && !isReply(err):
@@ -67,13 +67,20 @@ func (l *link) send(ctx context.Context, commands []command) error {
 		case err != nil && redis.HasErrorPrefix(err, "NOSCRIPT") && !c.withSource:
 			// A node that is new, or has restarted, has not run it.
 			c.withSource = true
-			unknown = append(unknown, c)
+			again = append(again, c)
+		case isCrossSlot(err):
+			l.sharded.Store(true)
+			if len(c.calls) == 1 {
+				c.answer(sent[i]) // only its caller knows how to split it
+			} else {
+				again = append(again, l.commands(c.calls)...)
+			}
 		default:
 			c.answer(sent[i])
 		}
 	}
-	if len(unknown) > 0 {
-		return l.send(ctx, unknown)
+	if len(again) > 0 {
+		return l.send(ctx, again)
 	}
 	return nil
 }
@@ -121,6 +128,8 @@ func (c command) answer(reply *redis.Cmd) {
 type unrepeatable struct{ *redis.Cmd }
 
 func (unrepeatable) NoRetry() bool { return true }
+
+func isCrossSlot(err error) bool { return err != nil && redis.HasErrorPrefix(err, "CROSSSLOT") }
 
 func isReply(err error) bool {
 	var reply redis.Error

@@ -1,6 +1,7 @@
 package redisstore
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -19,8 +20,24 @@ import (
 type exchange struct {
 	at       time.Time
 	peek     bool
+	adjust   server.Adjustment // if set, of the one charge
 	charges  []server.Charge
 	verdicts []server.Verdict
+}
+
+func (e exchange) ask(t *testing.T, store server.Adjuster) []server.Verdict {
+	verdicts := make([]server.Verdict, len(e.charges))
+	var err error
+	switch {
+	case e.adjust != 0:
+		verdicts[0], err = store.Adjust(t.Context(), e.adjust, e.charges[0])
+	case e.peek:
+		err = store.Peek(t.Context(), e.charges, verdicts)
+	default:
+		err = store.Take(t.Context(), e.charges, verdicts)
+	}
+	require.NoError(t, err)
+	return verdicts
 }
 
 // TestConformance replays random histories of the memory store on every kind of
@@ -28,7 +45,7 @@ type exchange struct {
 func TestConformance(t *testing.T) {
 	var histories [][]exchange
 	outcomes := map[server.Outcome]int{}
-	for seed := range uint64(60) {
+	for seed := range uint64(100) {
 		synctest.Test(t, func(t *testing.T) { histories = append(histories, record(t, seed)) })
 		for _, e := range histories[seed] {
 			outcomes[e.verdicts[0].Outcome]++
@@ -44,12 +61,7 @@ func TestConformance(t *testing.T) {
 		for seed, history := range histories {
 			for i, e := range history {
 				now.Store(e.at.UnixMicro())
-				ask, got := store.Take, make([]server.Verdict, len(e.charges))
-				if e.peek {
-					ask = store.Peek
-				}
-				require.NoError(t, ask(t.Context(), e.charges, got))
-				require.Equal(t, e.verdicts, got, "seed %d, call %d: %+v", seed, i, e.charges)
+				require.Equal(t, e.verdicts, e.ask(t, store), "seed %d, call %d: %+v", seed, i, e)
 			}
 		}
 	})
@@ -68,7 +80,7 @@ func record(t *testing.T, seed uint64) (history []exchange) {
 
 	memory := server.NewMemoryStore(0)
 	for range 40 {
-		e := exchange{peek: random.IntN(10) == 0, charges: slices.Clone(rules), verdicts: make([]server.Verdict, len(rules))}
+		e := exchange{peek: random.IntN(10) == 0, charges: slices.Clone(rules)}
 		caller := fmt.Sprint("caller", random.IntN(2))
 		for i := range e.charges {
 			c := &e.charges[i]
@@ -81,15 +93,27 @@ func record(t *testing.T, seed uint64) (history []exchange) {
 		if random.IntN(3) == 0 {
 			time.Sleep(time.Duration(random.Int64N(int64(rules[random.IntN(len(rules))].Limit.Period))).Truncate(time.Microsecond))
 		}
-		ask := memory.Take
-		if e.peek {
-			ask = memory.Peek
+		if seed%4 != 0 && random.IntN(3) == 0 {
+			e.adjust, e.charges = randomAdjustment(random, e.charges[random.IntN(len(rules))])
 		}
 		e.at = time.Now()
-		require.NoError(t, ask(t.Context(), e.charges, e.verdicts))
+		e.verdicts = e.ask(t, memory)
 		history = append(history, e)
 	}
 	return history
+}
+
+// randomAdjustment runs up debts of a few periods, and now and then the largest.
+func randomAdjustment(random *rand.Rand, c server.Charge) (server.Adjustment, []server.Charge) {
+	c.Cost = []int{1, 1 + c.Limit.Count/2, c.Limit.Count, 1 + random.IntN(c.Limit.Count), 1 + random.IntN(3*c.Limit.Count)}[random.IntN(5)]
+	if random.IntN(40) == 0 {
+		c.Cost = 1e15
+	}
+	how := []server.Adjustment{server.AdjustCharge, server.AdjustRefund}[random.IntN(5)/3]
+	if random.IntN(15) == 0 {
+		how = server.AdjustReset
+	}
+	return how, []server.Charge{c}
 }
 
 // randomRule includes counts and periods whose product a double cannot hold.
@@ -128,7 +152,7 @@ func TestConformanceInBulk(t *testing.T) {
 			now.Store(history[0].at.UnixMicro())
 			batch := []*call{{script: store.decide, keys: []string{"spoiled"}, args: []any{"take", "0 1 1000 1 0", 1}}}
 			for _, e := range history[:n] {
-				c := &call{script: store.decide, args: []any{map[bool]string{false: "take", true: "peek"}[e.peek]}}
+				c := &call{script: store.decide, args: []any{cmp.Or(adjustModes[e.adjust], map[bool]string{false: "take", true: "peek"}[e.peek])}}
 				for _, charge := range e.charges {
 					c.keys, c.args = append(c.keys, counterKey("", owner(&charge), &charge)), append(c.args, quota(&charge), charge.Cost)
 				}

@@ -43,6 +43,10 @@ func onEveryRedis(t *testing.T, test func(t *testing.T, connect func() redis.Uni
 		c := redistest.StartCluster(t)
 		test(t, func() redis.UniversalClient { return c.Client() })
 	})
+	t.Run("one shard", func(t *testing.T) {
+		s := redistest.StartOneShard(t)
+		test(t, func() redis.UniversalClient { return s.Client() })
+	})
 	t.Run("sentinel", func(t *testing.T) {
 		s := redistest.StartSentinel(t)
 		test(t, func() redis.UniversalClient { return s.Client() })
@@ -61,7 +65,7 @@ func setClock(t *testing.T, s *Store) (now *atomic.Int64) {
 	const reading = "clock[1] * 1000000 + clock[2]"
 	require.Contains(t, algorithmsLua, reading)
 	algorithms := strings.Replace(algorithmsLua, reading, "ARGV[#ARGV] + 0", 1)
-	s.decide, s.refund = newBulkScript(algorithms+decideLua), newScript(algorithms+refundLua)
+	s.decide, s.undo = newBulkScript(algorithms+adjustLua+decideLua), newScript(algorithms+adjustLua+undoLua)
 	hook := &clockHook{}
 	s.link.client.AddHook(hook)
 	return &hook.now

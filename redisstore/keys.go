@@ -10,7 +10,8 @@ import (
 )
 
 // counterFormat versions both the keys and their values. A release that changes
-// either must change it, so that old and new processes never misread each other.
+// the meaning of either must change it, so that old and new processes never misread
+// each other. A value that an old one cannot read only sends it to its backstop.
 const counterFormat = "v1"
 
 // everyone is the hash tag of counters that belong to no caller or address.

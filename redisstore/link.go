@@ -21,8 +21,10 @@ const (
 // A link runs scripts on Redis. It pipelines concurrent calls, sends none of
 // them twice, and fails at once for as long as Redis is down.
 type link struct {
-	client  redis.UniversalClient
-	sharded bool // the keys of one command must share a slot
+	client redis.UniversalClient
+	// sharded says that the keys of one command must share a slot. A single
+	// endpoint may want that too, which shows when it first answers CROSSSLOT.
+	sharded atomic.Bool
 	options
 	session atomic.Pointer[session]
 }
@@ -54,7 +56,8 @@ func newLink(client redis.UniversalClient, opts []Option) *link {
 		panic("redisstore: the client is nil")
 	}
 	_, single := client.(*redis.Client)
-	l := &link{client: client, sharded: !single, options: newOptions(opts)}
+	l := &link{client: client, options: newOptions(opts)}
+	l.sharded.Store(!single)
 	l.startSession()
 	return l
 }

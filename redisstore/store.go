@@ -19,23 +19,26 @@ var (
 	algorithmsLua string
 	//go:embed lua/decide.lua
 	decideLua string
-	//go:embed lua/refund.lua
-	refundLua string
+	//go:embed lua/adjust.lua
+	adjustLua string
+	//go:embed lua/undo.lua
+	undoLua string
 )
 
 // A Store keeps a [server.Limiter]'s counters in Redis. All the rules of a
 // request are decided atomically, by one script, on Redis's own clock.
 //
-// On a Cluster that holds for the counters of one caller or address. Others,
+// Where slots are enforced, as on a Cluster, that holds for the counters of one
+// caller or address. Others,
 // such as a global one, lie in other slots: they are taken in turn, and refunded
 // if a later one refuses. That may refuse too much for a moment, but never
 // admits too much.
 type Store struct {
-	link           *link
-	decide, refund *script
+	link         *link
+	decide, undo *script
 }
 
-var _ server.Store = (*Store)(nil)
+var _ server.Adjuster = (*Store)(nil)
 
 // New returns a store that uses client, which stays the caller's to close. It
 // does not connect, so a service can start while Redis is down. During an outage
@@ -43,8 +46,8 @@ var _ server.Store = (*Store)(nil)
 func New(client redis.UniversalClient, opts ...Option) *Store {
 	return &Store{
 		link:   newLink(client, opts),
-		decide: newBulkScript(algorithmsLua + decideLua),
-		refund: newScript(algorithmsLua + refundLua),
+		decide: newBulkScript(algorithmsLua + adjustLua + decideLua),
+		undo:   newScript(algorithmsLua + adjustLua + undoLua),
 	}
 }
 
@@ -53,12 +56,25 @@ type claim struct {
 	*server.Charge
 	verdict *server.Verdict
 	owner   string
-	receipt int64 // identifies the payment to a refund
+	receipt int64 // identifies the payment, to undo it
 }
 
 // Take implements [server.Store].
 func (s *Store) Take(ctx context.Context, charges []server.Charge, verdicts []server.Verdict) error {
+	return s.inTurns(ctx, charges, verdicts, s.take)
+}
+
+// inTurns asks again if Redis turns out to enforce slots, in which case it has run nothing.
+func (s *Store) inTurns(ctx context.Context, charges []server.Charge, verdicts []server.Verdict, ask func(context.Context, [][]claim) error) error {
 	turns := s.turns(charges, verdicts)
+	err := ask(ctx, turns)
+	if len(turns) == 1 && isCrossSlot(err) {
+		return ask(ctx, s.turns(charges, verdicts))
+	}
+	return err
+}
+
+func (s *Store) take(ctx context.Context, turns [][]claim) error {
 	if len(turns) > 1 && ctx.Err() == nil {
 		ctx = context.WithoutCancel(ctx) // stopping halfway would leave some rules charged
 	}
@@ -69,7 +85,7 @@ func (s *Store) Take(ctx context.Context, charges []server.Charge, verdicts []se
 		}
 		for _, paid := range turns[:i] {
 			// Should this fail, the charge stands and refuses a little too much.
-			_ = s.run(ctx, s.refund, "refund", paid)
+			_ = s.run(ctx, s.undo, "undo", paid)
 		}
 		if err == nil {
 			s.describe(ctx, turns[i+1:])
@@ -93,12 +109,29 @@ func (s *Store) describe(ctx context.Context, turns [][]claim) {
 
 // Peek implements [server.Store].
 func (s *Store) Peek(ctx context.Context, charges []server.Charge, verdicts []server.Verdict) error {
-	for _, turn := range s.turns(charges, verdicts) {
+	return s.inTurns(ctx, charges, verdicts, s.peek)
+}
+
+func (s *Store) peek(ctx context.Context, turns [][]claim) error {
+	for _, turn := range turns {
 		if err := s.run(ctx, s.decide, "peek", turn); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// adjustModes are the names that lua/adjust.lua knows.
+var adjustModes = map[server.Adjustment]string{server.AdjustCharge: "charge", server.AdjustRefund: "refund", server.AdjustReset: "reset"}
+
+// Adjust implements [server.Adjuster].
+func (s *Store) Adjust(ctx context.Context, how server.Adjustment, c server.Charge) (v server.Verdict, err error) {
+	mode, ok := adjustModes[how]
+	if !ok {
+		return v, fmt.Errorf("redisstore: unknown adjustment %d", how)
+	}
+	err = s.run(ctx, s.decide, mode, []claim{{Charge: &c, verdict: &v, owner: owner(&c)}})
+	return v, err
 }
 
 func (c claim) denied() bool { return c.verdict.Outcome != server.Admitted }
@@ -110,7 +143,7 @@ func (s *Store) turns(charges []server.Charge, verdicts []server.Verdict) (turns
 	for i := range charges {
 		claims[i] = claim{Charge: &charges[i], verdict: &verdicts[i], owner: owner(&charges[i])}
 	}
-	if !s.link.sharded && len(claims) > 0 {
+	if !s.link.sharded.Load() && len(claims) > 0 {
 		return [][]claim{claims}
 	}
 	for _, c := range claims {
@@ -133,7 +166,7 @@ func (s *Store) run(ctx context.Context, script *script, mode string, claims []c
 	for i, c := range claims {
 		keys[i] = counterKey(s.link.prefix, c.owner, c.Charge)
 		args = append(args, quota(c.Charge), c.Cost)
-		if script == s.refund {
+		if script == s.undo {
 			args = append(args, c.receipt)
 		}
 	}

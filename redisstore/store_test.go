@@ -97,7 +97,7 @@ func TestALateRefundMintsNothing(t *testing.T) {
 				now.Add(gap.Microseconds())
 				require.Equal(t, server.Admitted, take(t, store, refunded)[0].Outcome)
 				want := take(t, store, control)[0]
-				require.NoError(t, store.run(t.Context(), store.refund, "refund", payment))
+				require.NoError(t, store.run(t.Context(), store.undo, "undo", payment))
 
 				got := payment[0].verdict
 				assert.LessOrEqual(t, got.Remaining, want.Remaining)
@@ -210,4 +210,44 @@ func TestOneBadKeyFailsOnlyItsOwnCalls(t *testing.T) {
 	assert.Equal(t, 1, byBackstop)
 	_, byBackstop = stampede(t, 1, "sound", l)
 	assert.Zero(t, byBackstop)
+}
+
+// The first CROSSSLOT may come of a batch of callers, or of one request's rules.
+func TestOneEndpointThatEnforcesSlots(t *testing.T) {
+	shard := redistest.StartOneShard(t)
+	each := server.Rule{Name: "each", Limit: perDay(5)}
+	for _, rules := range [][]server.Rule{{each}, {each, {Name: "all", Key: server.Global, Limit: perDay(1000)}}} {
+		store := New(shard.Client())
+		l := newLimiter(t, store, rules...)
+		var wg sync.WaitGroup
+		for range 32 {
+			wg.Go(func() {
+				admitted, byBackstop := stampede(t, 10, newKey(), l)
+				assert.Equal(t, 5, admitted)
+				assert.Zero(t, byBackstop)
+			})
+		}
+		wg.Wait()
+		assert.True(t, store.link.sharded.Load())
+	}
+}
+
+// These are the values that TestStoredFormat pins, as an earlier process left them.
+func TestStoredCountersOpen(t *testing.T) {
+	mini := miniredis.RunT(t)
+	mini.SetTime(time.UnixMicro(1893456070000000))
+	for algorithm, value := range map[string]string{"token-bucket": "3 20000000", "leaky-bucket": "3 20000000", "fixed-window": "2 0", "sliding-counter": "1 2"} {
+		require.NoError(t, mini.Set("pacer:v1:{all}:r:"+algorithm+":60000000", "1893456070000000 "+value))
+	}
+	_, err := mini.Push("pacer:v1:{all}:r:sliding-log:60000000", "1893456050000000 0 2", "1893456070000000 2 3")
+	require.NoError(t, err)
+
+	store := New(dial(t, mini.Addr()))
+	var remaining []int
+	for _, algorithm := range allAlgorithms {
+		v, err := store.Adjust(t.Context(), server.AdjustRefund, server.Charge{Rule: "r", Algorithm: algorithm, Limit: server.PerMinute(4), MaxDelay: time.Minute, Cost: 1})
+		require.NoError(t, err)
+		remaining = append(remaining, v.Remaining)
+	}
+	assert.Equal(t, []int{2, 2, 3, 2, 2}, remaining)
 }

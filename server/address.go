@@ -16,6 +16,13 @@ import (
 // ipv6Prefix is the smallest network that one subscriber is given.
 const ipv6Prefix = 64
 
+// In these networks a /64 is a translator, and the rest holds a client's IPv4 address.
+var (
+	nat64      = netip.MustParsePrefix("64:ff9b::/96")   // RFC 6052: at the end
+	localNAT64 = netip.MustParsePrefix("64:ff9b:1::/48") // RFC 8215: where its operator chooses
+	teredo     = netip.MustParsePrefix("2001::/32")      // RFC 4380: at the end, inverted
+)
+
 // proxies are the peers whose word on the client's address is believed.
 type proxies struct {
 	networks []net.IPNet
@@ -57,13 +64,26 @@ func (p *proxies) clientAddress(r *http.Request) string {
 			ip, text = parseAddress(client)
 		}
 	}
-	switch {
-	case ip.Is4In6():
-		return ip.Unmap().String()
-	case ip.Is6():
-		return netip.PrefixFrom(ip, ipv6Prefix).Masked().String()
+	if ip.Is6() {
+		return countedAddress(ip)
 	}
 	return cmp.Or(text, "unknown") // IPv4 has one spelling, and a Unix socket has no address
+}
+
+// countedAddress is the same for all the addresses of one client, and differs
+// between IPv4 clients who reach an IPv6 service through the same translator.
+func countedAddress(ip netip.Addr) string {
+	ip = ip.WithZone("").Unmap()
+	b := ip.As16()
+	switch {
+	case ip.Is4() || localNAT64.Contains(ip):
+		return ip.String()
+	case nat64.Contains(ip):
+		return netip.AddrFrom4([4]byte(b[12:])).String()
+	case teredo.Contains(ip):
+		return netip.AddrFrom4([4]byte{^b[12], ^b[13], ^b[14], ^b[15]}).String()
+	}
+	return netip.PrefixFrom(ip, ipv6Prefix).Masked().String()
 }
 
 func (p *proxies) trusts(ip netip.Addr) bool {

@@ -29,6 +29,20 @@ func (s *flakyStore) Take(ctx context.Context, charges []Charge, verdicts []Verd
 	return s.MemoryStore.Take(ctx, charges, verdicts)
 }
 
+func (s *flakyStore) Peek(ctx context.Context, charges []Charge, verdicts []Verdict) error {
+	if s.down {
+		return errDown
+	}
+	return s.MemoryStore.Peek(ctx, charges, verdicts)
+}
+
+func (s *flakyStore) Adjust(ctx context.Context, how Adjustment, c Charge) (Verdict, error) {
+	if s.down {
+		return Verdict{}, errDown
+	}
+	return s.MemoryStore.Adjust(ctx, how, c)
+}
+
 func TestTheBackstopTakesOverAndEachChangeIsToldOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &flakyStore{MemoryStore: NewMemoryStore(0)}

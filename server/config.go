@@ -1,7 +1,9 @@
 package server
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 )
@@ -28,6 +30,11 @@ type Config struct {
 	// header, such as X-Real-IP, must hold one address that the proxy sets.
 	AddressHeader string
 
+	// AnyHost says that the handler serves a request whatever its Host, so that a
+	// rule for one host must not be escaped by naming another. A request then meets
+	// the patterns of every host, unless a rule in force matches it by its own.
+	AnyHost bool
+
 	// Store keeps the counters. If nil, the limiter has a [MemoryStore] of its own.
 	Store Store
 	// FailClosed answers 503 while the store fails. By default requests go on
@@ -40,9 +47,9 @@ type Config struct {
 
 	// Observer is told of each decision and of the store's health.
 	Observer Observer
-	// Logger gets a warning when the store fails, a line when it is back, and
-	// each request that is not admitted at debug level. Keys are never logged.
-	// If nil, nothing is.
+	// Logger gets a warning when the store fails or memory passes its bound, a line
+	// when that is over, what dry runs would refuse, and at debug level each request
+	// that is not admitted. Keys are never logged. If nil, nothing is.
 	Logger *slog.Logger
 }
 
@@ -50,6 +57,9 @@ type Config struct {
 type settings struct {
 	rules      []rule
 	everywhere []*rule // those without patterns, which also apply without HTTP
+	only       *rule   // set if that is one rule in force, by caller and in memory
+	anyHost    bool
+	hosted     []pattern // the patterns with a host that rules in force match
 	shedding   shedding
 	proxies    proxies
 	identify   func(*http.Request) Caller
@@ -57,15 +67,17 @@ type settings struct {
 	observer   Observer
 	logger     *slog.Logger
 
-	shared     Store        // nil if memory is the store
-	memory     *MemoryStore // the store, or else the backstop
-	failClosed bool
+	shared        Store        // nil if memory is the store
+	memory        *MemoryStore // the store, or else the backstop
+	failClosed    bool
+	watchesMemory bool // someone is to be told if it passes its bound
 }
 
 func newSettings(c Config, own *MemoryStore) (_ *settings, err error) {
 	s := &settings{
 		identify: c.Identify, body: c.RefusalBody, observer: c.Observer, logger: c.Logger,
-		shared: c.Store, memory: own, failClosed: c.FailClosed,
+		shared: c.Store, memory: own, failClosed: c.FailClosed, anyHost: c.AnyHost,
+		watchesMemory: c.Logger != nil || c.Observer.MemoryChanged != nil,
 	}
 	if memory, ok := c.Store.(*MemoryStore); ok {
 		if memory == nil || memory.started.IsZero() {
@@ -85,10 +97,42 @@ func newSettings(c Config, own *MemoryStore) (_ *settings, err error) {
 	if len(s.rules) == 0 && s.shedding.MaxInFlight == 0 {
 		return nil, errors.New("there are no rules and no shedding, so nothing would be limited")
 	}
+	s.indexRules()
+	return s, nil
+}
+
+func (s *settings) indexRules() {
 	for i := range s.rules {
-		if len(s.rules[i].match) == 0 {
-			s.everywhere = append(s.everywhere, &s.rules[i])
+		r := &s.rules[i]
+		if len(r.match) == 0 {
+			s.everywhere = append(s.everywhere, r)
+		}
+		for _, p := range r.match {
+			if p.host != "" && !r.dryRun {
+				s.hosted = append(s.hosted, p)
+			}
 		}
 	}
-	return s, nil
+	if len(s.everywhere) == 1 && s.shared == nil {
+		if r := s.everywhere[0]; r.key == ByCaller && !r.dryRun && r.limitFunc == nil {
+			s.only = r
+		}
+	}
+}
+
+func (s *settings) rule(name string) (*rule, error) {
+	name = cmp.Or(name, defaultName)
+	for i := range s.rules {
+		if s.rules[i].name == name {
+			return &s.rules[i], nil
+		}
+	}
+	return nil, fmt.Errorf("server: no rule is named %q", name)
+}
+
+func (s *settings) caller(r *http.Request) Caller {
+	if s.identify == nil {
+		return Caller{}
+	}
+	return s.identify(r)
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"hash/maphash"
+	"math/bits"
 	"time"
 )
 
@@ -33,13 +34,13 @@ func ruleID(name string, algorithm Algorithm, period time.Duration) counterID {
 func (id counterID) with(caller, address, endpoint string) counterID {
 	var key uint64
 	if caller != "" {
-		key ^= maphash.Comparable(callerSeed, caller)
+		key ^= maphash.String(callerSeed, caller)
 	}
 	if address != "" {
-		key ^= maphash.Comparable(addressSeed, address)
+		key ^= maphash.String(addressSeed, address)
 	}
 	if endpoint != "" {
-		key ^= maphash.Comparable(endpointSeed, endpoint)
+		key ^= maphash.String(endpointSeed, endpoint)
 	}
 	if key == 0 {
 		return id
@@ -49,8 +50,8 @@ func (id counterID) with(caller, address, endpoint string) counterID {
 
 func (id counterID) shard() uint64 { return uint64(id) % shardCount }
 
-// group picks one of n groups, n being a power of two.
-func (id counterID) group(n int) int { return int(uint64(id) / (shardCount * groupSize) & uint64(n-1)) }
-
-// place is the i-th place of its group to look in.
-func (id counterID) place(i int) uint64 { return (uint64(id)/shardCount + uint64(i)) % groupSize }
+// home is the first of n places to look in. It comes from the bits below the two marks.
+func (id counterID) home(n int) int {
+	place, _ := bits.Mul64(uint64(id)<<2, uint64(n))
+	return int(place)
+}

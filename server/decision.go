@@ -49,7 +49,7 @@ type Decision struct {
 // Allowed reports whether the request may go on.
 func (d Decision) Allowed() bool { return d.Outcome == Admitted }
 
-// An Observer is told what a [Limiter] does. Either function may be nil. They
+// An Observer is told what a [Limiter] does. Any function may be nil. They
 // run on the request's goroutine, with its context and with no lock held, so
 // they must be quick and safe for concurrent use.
 type Observer struct {
@@ -58,6 +58,12 @@ type Observer struct {
 	// StoreChanged is called with the cause when the store begins to fail, and
 	// with nil when it works again.
 	StoreChanged func(context.Context, error)
+	// WouldRefuse is called with the decision of each rule in a dry run that would
+	// not have admitted a request.
+	WouldRefuse func(context.Context, Decision)
+	// MemoryChanged is called with true when more counters are live in this process
+	// than its [MemoryStore] is bound to, and with false once a tenth of that is free.
+	MemoryChanged func(ctx context.Context, full bool)
 }
 
 // summarize makes one decision of the verdicts of all rules.

@@ -11,6 +11,7 @@
 //	rules that match -> a key and cost for each -> Store.Take(all of them) -> headers -> pass | delay | 429
 //
 // [Limiter.Wrap] is the middleware, and [Limiter.Allow] asks the same counters
-// about a key without HTTP. Counters live in memory unless [Config.Store] says
-// otherwise; package redisstore shares them between processes.
+// about a key without HTTP. A [Counter] charges, refunds and resets after the fact.
+// Counters live in memory unless [Config.Store] says otherwise; package redisstore
+// shares them between processes.
 package server

@@ -2,6 +2,7 @@ package server
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 )
@@ -26,6 +27,10 @@ type Limit struct {
 	// queue is. Zero means Count. The window algorithms have no burst.
 	Burst int
 }
+
+// Unlimited exempts a tier or a caller from a rule: nothing is counted, and the
+// rule is left out of the headers.
+var Unlimited = Limit{Count: math.MaxInt, Period: time.Second}
 
 // PerSecond returns a limit of count a second.
 func PerSecond(count int) Limit { return Limit{Count: count, Period: time.Second} }
@@ -59,8 +64,11 @@ func (l Limit) validate() error {
 }
 
 // String returns the limit in a form that [Limit.UnmarshalText] reads, such as
-// "100/1m" or "100/1m burst 20".
+// "100/1m", "100/1m burst 20" or "unlimited".
 func (l Limit) String() string {
+	if l == Unlimited {
+		return "unlimited"
+	}
 	period := l.Period.String()
 	if strings.HasSuffix(period, "m0s") {
 		period = strings.TrimSuffix(period, "0s")
@@ -79,7 +87,7 @@ func (l Limit) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
 
 // UnmarshalText reads a limit as people type it, in any letter case: "100/min",
 // "100 per minute", "100/1m", "1,000 requests per 2 days", "10r/s" or "10 rps",
-// with an optional "burst 20" at the end. On an error l is unchanged.
+// with an optional "burst 20" at the end, or "unlimited". On an error l is unchanged.
 func (l *Limit) UnmarshalText(text []byte) error {
 	parsed, err := parseLimit(strings.Join(strings.Fields(strings.ToLower(string(text))), " "))
 	if err != nil {

@@ -10,15 +10,16 @@ import (
 	"time"
 )
 
-// A Limiter applies rules to requests. It is safe for concurrent use, starts no
-// goroutine and needs no closing.
+// A Limiter applies rules to requests. It is safe for concurrent use, and needs
+// no closing.
 type Limiter struct {
 	settings atomic.Pointer[settings]
 
 	// These outlive a reload.
-	memory  *MemoryStore
-	shedder shedder
-	health  health
+	memory   *MemoryStore
+	shedder  shedder
+	health   health
+	toldFull atomic.Bool // what the observer and the logger last heard of memory
 }
 
 // New returns a limiter. If a rule is at fault, the error is a [*RuleError].
@@ -51,33 +52,35 @@ func (l *Limiter) Allow(ctx context.Context, key string) (Decision, error) {
 
 // AllowN decides on work that is not an HTTP request. It charges cost to every
 // rule that has no Match patterns, and shares its counters with the requests of
-// the same verified caller. The caller's ID also stands in for an address.
-// Shedding and the rules' own costs do not apply. A cost of zero only reads.
+// the same verified caller. The caller's ID also stands in for an address, and for
+// the value of a KeyFunc. Shedding and the rules' own costs do not apply.
+//
+// A cost that does not fit is not charged: for work that is done already, see
+// [Counter.Charge]. A cost of zero only reads, and is admitted even if nothing
+// remains: to ask whether more would be, see [Limiter.Peek].
 //
 // If a rule delays the work, AllowN returns when its turn has come. A refusal is
 // not an error: that is for a context that ends, a store that fails closed, an
 // empty ID, a negative cost, or a limiter whose rules all have patterns.
 func (l *Limiter) AllowN(ctx context.Context, caller Caller, cost int) (d Decision, err error) {
 	s := l.settings.Load()
-	switch {
-	case caller.ID == "":
-		return d, errors.New("server: the key is empty")
-	case cost < 0:
-		return d, fmt.Errorf("server: the cost is %d, and must not be negative", cost)
-	case len(s.everywhere) == 0:
-		return d, errors.New("server: no rule applies without HTTP: add one that has no Match patterns")
-	case len(s.everywhere) == 1 && s.everywhere[0].key == ByCaller && s.shared == nil:
-		// The usual case needs no lists of charges and verdicts.
-		r := s.everywhere[0]
-		a := r.allowanceFor(caller)
-		var v Verdict
-		s.memory.takeOne(a.id.with(caller.ID, "", ""), &a.quota, int64(cost), &v)
-		d.Outcome, d.Rule, d.Limit, d.Remaining = v.Outcome, r.name, int(a.quota.capacity), v.Remaining
-		d.Reset, d.RetryAfter, d.Delay = v.Reset, v.RetryAfter, v.Delay
-	default:
-		d, err = l.allowStacked(ctx, s, caller, cost)
+	if caller.ID == "" || cost < 0 || len(s.everywhere) == 0 {
+		return d, badQuestion(caller, cost)
 	}
-	s.report(ctx, &d)
+	var a *allowance
+	if s.only != nil {
+		a = s.only.tierAllowance(caller.Tier)
+	}
+	if a != nil {
+		// The usual case needs no lists of charges and verdicts.
+		var v Verdict
+		s.memory.takeOne(a, caller.ID, int64(cost), &v)
+		d.Outcome, d.Rule, d.Limit, d.Remaining = v.Outcome, s.only.name, int(a.quota.capacity), v.Remaining
+		d.Reset, d.RetryAfter, d.Delay = v.Reset, v.RetryAfter, v.Delay
+	} else {
+		d, err = l.ask(ctx, s, s.everywhere, new(askerWithoutHTTP(caller)), cost, true)
+	}
+	l.report(ctx, s, &d)
 	if d.Delay > 0 {
 		if err := sleep(ctx, d.Delay); err != nil {
 			return Decision{}, err
@@ -86,19 +89,61 @@ func (l *Limiter) AllowN(ctx context.Context, caller Caller, cost int) (d Decisi
 	return d, err
 }
 
-func (l *Limiter) allowStacked(ctx context.Context, s *settings, caller Caller, cost int) (Decision, error) {
-	charges, verdicts := make([]Charge, 0, usualRules), make([]Verdict, 0, usualRules)
-	for _, r := range s.everywhere {
-		charges = append(charges, r.charge(r.allowanceFor(caller), caller.ID, caller.ID, "", cost))
-		verdicts = append(verdicts, Verdict{})
+// Peek tells whether [Limiter.AllowN] would admit a cost now, and if not, when. A
+// cost of zero is taken as 1. It charges nothing, never waits, and is not reported
+// as a decision, though a rule in a dry run reports what it would refuse.
+//
+// Peek reserves nothing, so any number of concurrent callers can all be told yes.
+// Where that matters, as for logins, call AllowN and [Counter.Refund] instead.
+func (l *Limiter) Peek(ctx context.Context, caller Caller, cost int) (Decision, error) {
+	s, who := l.settings.Load(), askerWithoutHTTP(caller)
+	if caller.ID == "" || cost < 0 || len(s.everywhere) == 0 {
+		return Decision{}, badQuestion(caller, cost)
 	}
-	return l.decide(ctx, s, charges, verdicts, true)
+	return l.ask(ctx, s, s.everywhere, &who, max(cost, 1), false)
+}
+
+var errEmptyKey = errors.New("server: the key is empty")
+
+func badQuestion(caller Caller, cost int) error {
+	switch {
+	case caller.ID == "":
+		return errEmptyKey
+	case cost < 0:
+		return negativeCost(cost)
+	}
+	return errors.New("server: no rule applies without HTTP: add one that has no Match patterns")
+}
+
+func negativeCost(cost int) error {
+	return fmt.Errorf("server: the cost is %d, and must not be negative", cost)
+}
+
+// ask puts the same cost to each of some rules.
+func (l *Limiter) ask(ctx context.Context, s *settings, rules []*rule, who *asker, cost int, pay bool) (Decision, error) {
+	charges, verdicts := make([]Charge, 0, usualRules), make([]Verdict, 0, usualRules)
+	var rehearsals []rehearsal
+	for _, r := range rules {
+		switch a := r.allowanceFor(ctx, s, who); {
+		case !a.applies(cost):
+		case r.dryRun:
+			rehearsals = append(rehearsals, rehearsal{r, r.charge(a, who, cost)})
+		default:
+			charges, verdicts = append(charges, r.charge(a, who, cost)), append(verdicts, Verdict{})
+		}
+	}
+	d, err := l.decide(ctx, s, charges, verdicts, pay)
+	l.rehearse(ctx, s, &d, rehearsals, pay)
+	return d, err
 }
 
 // report tells the observer and the logger of a decision, if one was reached.
-func (s *settings) report(ctx context.Context, d *Decision) {
+func (l *Limiter) report(ctx context.Context, s *settings, d *Decision) {
 	if d.Outcome == 0 {
 		return
+	}
+	if s.watchesMemory {
+		l.reportMemory(ctx, s)
 	}
 	if s.observer.Decided != nil {
 		s.observer.Decided(ctx, *d)

@@ -29,6 +29,9 @@ var (
 )
 
 func parseLimit(text string) (l Limit, err error) {
+	if name := foldName(text); name == "unlimited" || name == "nolimit" {
+		return Unlimited, nil
+	}
 	parts := limitSyntax.FindStringSubmatch(text)
 	if parts == nil {
 		return l, errors.New(`want a count and a period, such as 100/min, 100/24h or "100 per minute"`)

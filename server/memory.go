@@ -1,14 +1,18 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/bits"
+	"sync/atomic"
 	"time"
+	"weak"
 )
 
 const (
-	// defaultMaxKeys takes 48 MiB when it is reached.
+	// defaultMaxKeys takes 65 MiB when it is reached.
 	defaultMaxKeys = 1 << 20
 	// shardCount lets one uint64 stand for any set of shards.
 	shardCount = 64
@@ -17,37 +21,45 @@ const (
 	usualRules = 4
 )
 
-// A MemoryStore keeps counters in this process, in bounded memory. It starts
-// no goroutine and needs no closing.
+var errNoRoom = errors.New("server: the memory store is past its bound, and has no room for another counter")
+
+// A MemoryStore keeps counters in this process, in bounded memory. It needs no
+// closing. It holds a 64-bit keyed hash of each key, not the key, so a counter's
+// size does not depend on the key's; a sliding log adds 16 bytes for each request.
 //
-// It holds a 64-bit keyed hash of each key, not the key, so a counter takes 48
-// bytes however long its key is; a sliding log adds 16 for each request. From
-// about half the bound, a new key may have to evict the one with the most credit
-// left among 32 of its neighbours, but never one that is being refused, nor a
-// global counter. If all 32 are such, the new key is refused until one is not.
+// A counter is live until all its credit is back, and its memory is given back
+// some ten seconds later. Up to its bound in live counters, the store is exact.
+// Past that, a new key may have to evict the one with the most credit left among
+// 32 of its neighbours, but never one that is being refused, nor a global counter.
+// If all 32 are such, the new key is refused until one is not.
 type MemoryStore struct {
+	shards [shardCount]shard
+
 	// The store's clock is the monotonic one, counted from the wall clock's
 	// reading at the start. It is cheaper to read and never steps.
 	started     time.Time
 	startedUnix int64
 
-	shards [shardCount]shard
+	bound    bound
+	sweeper  sweeper
+	recounts throttle
+	passed   atomic.Bool  // more counters than the bound were found live
+	held     atomic.Int64 // counters, live or not yet swept
 }
 
-// NewMemoryStore returns a store that grows to at most maxKeys counters,
-// rounded up to a power of two and to at least 2,048. Zero means 1,048,576.
-// It panics if maxKeys is negative.
+var _ Adjuster = (*MemoryStore)(nil)
+
+// NewMemoryStore returns a store whose bound is maxKeys live counters. It grows
+// as they come, to about 70 bytes for each. Zero means 1,048,576. It panics if
+// maxKeys is negative.
 func NewMemoryStore(maxKeys int) *MemoryStore {
 	if maxKeys < 0 {
 		panic(fmt.Sprintf("server: NewMemoryStore: maxKeys is %d, and must not be negative", maxKeys))
 	}
-	if maxKeys == 0 {
-		maxKeys = defaultMaxKeys
-	}
-	m := &MemoryStore{started: time.Now()}
-	m.startedUnix = m.started.UnixNano()
+	m := &MemoryStore{started: time.Now(), bound: newBound(cmp.Or(maxKeys, defaultMaxKeys))}
+	m.startedUnix, m.sweeper.store = m.started.UnixNano(), weak.Make(m)
 	for i := range m.shards {
-		m.shards[i].maxGroups = 1 << bits.Len(uint(maxKeys-1)/(shardCount*groupSize))
+		m.shards[i].store = m
 	}
 	return m
 }
@@ -66,6 +78,18 @@ func (m *MemoryStore) Take(_ context.Context, charges []Charge, verdicts []Verdi
 func (m *MemoryStore) Peek(_ context.Context, charges []Charge, verdicts []Verdict) error {
 	m.decide(charges, verdicts, false)
 	return nil
+}
+
+// Adjust implements [Adjuster]. It fails only if a new counter finds no room.
+func (m *MemoryStore) Adjust(_ context.Context, how Adjustment, c Charge) (v Verdict, err error) {
+	id, q := c.counterID(), newQuota(c.Algorithm, c.Limit, c.MaxDelay)
+	s := &m.shards[id.shard()]
+	now := s.lock(m.now())
+	defer s.mu.Unlock()
+	if !s.adjust(id, &q, how, int64(c.Cost), now, &v) {
+		return Verdict{}, errNoRoom
+	}
+	return v, nil
 }
 
 func (m *MemoryStore) decide(charges []Charge, verdicts []Verdict, pay bool) {
@@ -98,7 +122,7 @@ func (m *MemoryStore) decide(charges []Charge, verdicts []Verdict, pay bool) {
 		s := &m.shards[p.id.shard()]
 		switch {
 		case pay:
-			s.save(s.find(p.id), p.id, &p.quota, int64(charges[i].Cost), now, p.next, &verdicts[i])
+			s.pay(s.find(p.id), p.id, &p.quota, int64(charges[i].Cost), now, p.next, &verdicts[i])
 		case verdicts[i].Outcome == Admitted: // describe it unpaid
 			s.decide(s.find(p.id), p.id, &p.quota, 0, now, &verdicts[i])
 		}
@@ -108,9 +132,11 @@ func (m *MemoryStore) decide(charges []Charge, verdicts []Verdict, pay bool) {
 	}
 }
 
-// takeOne is Take for a single charge, which has no others to wait for.
-func (m *MemoryStore) takeOne(id counterID, q *quota, cost int64, v *Verdict) {
+// takeOne is Take for a single charge to a caller, which has no others to wait for.
+func (m *MemoryStore) takeOne(a *allowance, caller string, cost int64, v *Verdict) {
+	now := m.now() // first, since reading the clock waits for all that the processor has begun
+	id := a.id.with(caller, "", "")
 	s := &m.shards[id.shard()]
-	s.take(id, q, cost, s.lock(m.now()), v)
+	s.take(id, &a.quota, cost, s.lock(now), v)
 	s.mu.Unlock()
 }

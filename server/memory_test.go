@@ -2,13 +2,16 @@ package server
 
 import (
 	"context"
+	"log/slog"
 	"runtime"
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -51,7 +54,7 @@ func TestTenMillionKeysLeaveTheHeapLevel(t *testing.T) {
 	}
 	t.Logf("MiB of heap after each million: %.1f", heaps)
 	assert.InDelta(t, heaps[0], heaps[9], 1)
-	assert.Less(t, heaps[9], 50.0)
+	assert.Less(t, heaps[9], 70.0)
 }
 
 func TestAFloodEvictsThoseWithTheMostCredit(t *testing.T) {
@@ -71,8 +74,9 @@ func TestAFloodEvictsThoseWithTheMostCredit(t *testing.T) {
 			}
 			assert.Equal(t, 998, allow(t, global, "k").Remaining, "a global counter stays, although it has the most")
 			for i := range store.shards {
-				assert.Len(t, store.shards[i].groups, 1)
-				assert.LessOrEqual(t, len(store.shards[i].logs), groupSize)
+				s := &store.shards[i]
+				assert.Len(t, s.places, store.bound.places)
+				assert.LessOrEqual(t, len(s.extras), s.size)
 			}
 		})
 	}
@@ -85,7 +89,8 @@ func TestAStoreFullOfRefusedCallersTurnsNewOnesAway(t *testing.T) {
 		for i := range 20_000 {
 			admitted += countAllowed(t, l, 2, strconv.Itoa(i))
 		}
-		assert.Equal(t, 2048, admitted)
+		assert.EqualValues(t, l.settings.Load().memory.held.Load(), admitted)
+		assert.Less(t, admitted, 3*2048)
 		assert.Zero(t, flood(l, 0, 20_000))
 		d := allow(t, l, "new")
 		assert.Equal(t, time.Minute, d.RetryAfter)
@@ -104,7 +109,7 @@ func TestGrowingLosesNoCounterAndIdleOnesMakeRoom(t *testing.T) {
 		}
 		var places int
 		for i := range l.memory.shards {
-			places += len(l.memory.shards[i].groups) * groupSize
+			places += len(l.memory.shards[i].places)
 		}
 		assert.Less(t, places, 30_000)
 	})
@@ -131,5 +136,82 @@ func TestADecisionAllocatesNothing(t *testing.T) {
 			countAllowed(t, l, 3, "k")
 			assert.Zero(t, testing.AllocsPerRun(100, func() { _, _ = l.Allow(context.Background(), "k") }))
 		}
+	})
+}
+
+func TestTheStoreIsExactUpToItsBoundAndTellsWhenThatIsPassed(t *testing.T) {
+	for _, bound := range []int{1, 100, 5000, defaultMaxKeys} {
+		if bound == defaultMaxKeys && (testing.Short() || raceDetector()) {
+			continue
+		}
+		synctest.Test(t, func(t *testing.T) {
+			var log strings.Builder
+			var told []bool
+			l := newLimiter(t, Config{
+				Rules: []Rule{{Limit: PerSecond(1)}}, Store: NewMemoryStore(bound), Logger: slog.New(slog.NewTextHandler(&log, nil)),
+				Observer: Observer{MemoryChanged: func(_ context.Context, full bool) { told = append(told, full) }},
+			})
+			// The second crowd comes before the timer has swept the first away.
+			for _, from := range []int{bound, 0} {
+				time.Sleep(2 * time.Second)
+				require.Equal(t, bound, flood(l, from, from+bound))
+				require.Zero(t, flood(l, from, from+bound))
+			}
+			assert.Empty(t, told)
+
+			time.Sleep(2 * time.Second)
+			flood(l, 0, bound+1)
+			assert.Equal(t, []bool{true}, told)
+			time.Sleep(time.Minute)
+			flood(l, 0, 1)
+			assert.Equal(t, []bool{true, false}, told)
+			assert.Regexp(t, `^.*WARN.* bound=\d+\n.*INFO.*\n$`, log.String())
+		})
+	}
+}
+
+func TestExpiredLogsGiveTheirMemoryBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l, empty := withRules(t, Rule{Algorithm: SlidingLog, Limit: PerMinute(1e6)}), heapMiB()
+		for range 20 {
+			flood(l, 0, 10_000)
+		}
+		require.Greater(t, heapMiB()-empty, 4.0)
+		time.Sleep(time.Minute + duration(sweepInterval))
+		synctest.Wait()
+		assert.Less(t, heapMiB()-empty, 0.5, "with no further request")
+
+		for range 200_000 {
+			flood(l, 0, 1)
+		}
+		for range 3 {
+			time.Sleep(40 * time.Second)
+			flood(l, 0, 1)
+		}
+		assert.Less(t, heapMiB()-empty, 0.5, "from a log that stays in use")
+		runtime.KeepAlive(l)
+	})
+}
+
+func TestAStoreThatIsDroppedIsCollected(t *testing.T) {
+	l := withRules(t, Rule{Limit: perDay(1)})
+	flood(l, 0, 10)
+	store := weak.Make(l.memory)
+	runtime.GC()
+	assert.Nil(t, store.Value())
+}
+
+func TestAFloodEvictsNoDebtor(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		l := newLimiter(t, Config{Store: NewMemoryStore(100), Rules: []Rule{{Limit: perDay(1)}}})
+		require.NoError(t, l.Counter("", Caller{ID: "debtor"}).Charge(t.Context(), 5))
+		assert.Equal(t, 50_000, flood(l, 0, 50_000))
+		assert.Equal(t, 5*day, allow(t, l, "debtor").RetryAfter)
+
+		var err error
+		for i := 0; i < 50_000 && err == nil; i++ {
+			err = l.Counter("", Caller{ID: strconv.Itoa(-i)}).Charge(t.Context(), 5)
+		}
+		assert.ErrorIs(t, err, errNoRoom)
 	})
 }

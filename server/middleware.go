@@ -30,20 +30,24 @@ func (l *Limiter) Wrap(next http.Handler) http.Handler {
 
 // admit reports whether r may go on. If not, r has been answered.
 func (l *Limiter) admit(w http.ResponseWriter, r *http.Request, seat *seat) bool {
-	ctx, s, t := r.Context(), l.settings.Load(), target{request: r}
-	var caller Caller
-	if s.identify != nil {
-		caller = s.identify(r)
-	}
-	address := s.proxies.clientAddress(r)
+	ctx, s := r.Context(), l.settings.Load()
+	t, caller, address := s.target(r), s.caller(r), s.proxies.clientAddress(r)
 
 	charges, verdicts, allowances := make([]Charge, 0, usualRules), make([]Verdict, 0, usualRules), make([]*allowance, 0, usualRules)
+	var rehearsals []rehearsal
 	for i := range s.rules {
 		rule := &s.rules[i]
-		if endpoint, ok := rule.covers(&t); ok {
-			a := rule.allowanceFor(caller)
-			charges = append(charges, rule.charge(a, caller.ID, address, endpoint, rule.costOf(r, &t)))
-			verdicts, allowances = append(verdicts, Verdict{}), append(allowances, a)
+		endpoint, ok := rule.covers(&t)
+		if !ok {
+			continue
+		}
+		who := rule.asker(r, caller, address, endpoint)
+		switch a, cost := rule.allowanceFor(ctx, s, &who), rule.costOf(r, &t); {
+		case !a.applies(cost):
+		case rule.dryRun:
+			rehearsals = append(rehearsals, rehearsal{rule, rule.charge(a, &who, cost)})
+		default:
+			charges, verdicts, allowances = append(charges, rule.charge(a, &who, cost)), append(verdicts, Verdict{}), append(allowances, a)
 		}
 	}
 
@@ -66,7 +70,8 @@ func (l *Limiter) admit(w http.ResponseWriter, r *http.Request, seat *seat) bool
 		d, _ = l.decide(ctx, s, charges, verdicts, true) // the outcome tells of any error
 	}
 
-	s.report(ctx, &d)
+	l.rehearse(ctx, s, &d, rehearsals, true)
+	l.report(ctx, s, &d)
 	if d.Rule != "" {
 		setHeaders(w.Header(), &d, allowances, verdicts, now)
 	}

@@ -63,17 +63,34 @@ func parsePattern(text string) (pattern, error) {
 	return p, nil
 }
 
-func firstMatch(patterns []pattern, t *target, path spelling) *pattern {
+// anyMustMatch reports whether, on host, one of the patterns matches however t is read.
+func anyMustMatch(patterns []pattern, t *target, host string) bool {
 	for i := range patterns {
-		if patterns[i].matches(t, path) {
-			return &patterns[i]
+		if p := &patterns[i]; p.isFor(host) {
+			if _, all := p.matchesSpellings(t); all {
+				return true
+			}
 		}
 	}
-	return nil
+	return false
 }
 
+func (p *pattern) isFor(host string) bool {
+	return p.host == "" || p.host == host || strings.EqualFold(p.host, hostname(host))
+}
+
+func (p *pattern) matchesSpellings(t *target) (some, all bool) {
+	all = true
+	for _, path := range t.spellings() {
+		matches := p.matches(t, path)
+		some, all = some || matches, all && matches
+	}
+	return some, all
+}
+
+// matches leaves the host to isFor.
 func (p *pattern) matches(t *target, path spelling) bool {
-	if !p.matchesMethod(t.request.Method) || p.host != "" && !strings.EqualFold(p.host, hostname(t.request.Host)) {
+	if !p.matchesMethod(t.request.Method, path.exact) {
 		return false
 	}
 	for _, want := range p.segments {
@@ -94,9 +111,14 @@ func (p *pattern) matches(t *target, path spelling) bool {
 	return strings.TrimLeft(path.text, "/") == ""
 }
 
-func (p *pattern) matchesMethod(method string) bool {
-	return p.method == "" || strings.EqualFold(p.method, method) ||
-		p.method == http.MethodGet && strings.EqualFold(method, http.MethodHead)
+func (p *pattern) matchesMethod(method string, exact bool) bool {
+	if p.method == "" {
+		return true
+	}
+	if !exact {
+		method = strings.ToUpper(method)
+	}
+	return p.method == method || p.method == http.MethodGet && method == http.MethodHead
 }
 
 func unescape(segment string) string {

@@ -130,3 +130,42 @@ func FuzzPattern(f *testing.F) {
 		}
 	})
 }
+
+// A router may merge slashes and still mind letter case, or a slash at the end.
+func TestRespellingsInSeveralWaysGainNothing(t *testing.T) {
+	for want, rule := range map[int]Rule{
+		10: {Match: []string{"/api/"}, Except: []string{"GET /api/health"}},
+		2:  {Costs: map[string]int{"/api/": 5, "GET /api/health": 0}},
+	} {
+		rule.Limit = perDay(10)
+		assert.Equal(t, 20, countOK(withRules(t, rule).Wrap(okHandler), 20, "/api/health"))
+		for _, target := range []string{"/api/HEALTH", "//api/HEALTH", "//api/health/", "/x/../api/Health", "/api;x/HEALTH", "/API/health"} {
+			assert.Equal(t, want, countOK(withRules(t, rule).Wrap(okHandler), 20, target), target)
+		}
+	}
+	assert.True(t, covers(t, Rule{Except: []string{"GET /health"}}, request("get", "/health")))
+}
+
+func TestAnotherHostGainsNothingWhereAnyIsServed(t *testing.T) {
+	rules := []Rule{
+		{Name: "a", Match: []string{"a.example/"}, Except: []string{"a.example/health", "open.example/"}, Limit: perDay(2)},
+		{Name: "b", Match: []string{"b.example/api/"}, Limit: perDay(5)},
+		{Name: "tried", Match: []string{"c.example/"}, Limit: perDay(1), DryRun: true},
+		{Name: "priced", Match: []string{"/health"}, Limit: perDay(12), Costs: map[string]int{"x.example/": 4, "y.example/": 2}},
+	}
+	for target, want := range map[string][2]int{ // without AnyHost, and with it
+		"http://a.example/api/":    {2, 2},
+		"http://b.example/api/":    {5, 5},
+		"http://b.example/":        {20, 2},
+		"http://c.example/":        {20, 2},
+		"http://192.0.2.9/api/":    {20, 2},
+		"http://open.example/":     {20, 20},
+		"http://y.example/health":  {6, 6},
+		"http://192.0.2.9/health":  {12, 3},
+		"http://A.example.:8080/x": {2, 2},
+	} {
+		for i, anyHost := range []bool{false, true} {
+			assert.Equal(t, want[i], countOK(newLimiter(t, Config{Rules: rules, AnyHost: anyHost}).Wrap(okHandler), 20, target), target)
+		}
+	}
+}

@@ -41,54 +41,70 @@ type forecast struct {
 	full      int64 // the time at which all credit is back
 }
 
-// step decides on one cost. The caller stores the new state only if the verdict
-// admits it. The log is empty except for a sliding log.
-func (q *quota) step(s state, log []logEntry, cost, now int64, v *Verdict) state {
+// step decides on one cost, and changes nothing. If the verdict admits it, the
+// caller may pass the new state to pay.
+func (q *quota) step(a *account, cost, now int64, v *Verdict) state {
 	if cost > q.capacity {
-		q.step(s, log, 0, now, v)
+		q.step(a, 0, now, v)
 		v.Outcome = TooCostly
-		return s
+		return a.state
 	}
 
 	// A state is never taken back in time. That puts a request behind those
 	// that are delayed already, and a clock that steps back mints nothing.
-	start := max(now, s.at)
+	start, solvent, inDebt := max(now, a.at), a, false
+	if a.debt > 0 {
+		solvent = new(q.paidOff(*a))
+		start, inDebt = max(start, solvent.at), solvent.at > start
+	}
 	var next state
 	var f forecast
 	var queued int64
 	switch q.algorithm {
 	case TokenBucket:
-		next, f = q.tokenBucket(s, cost, start)
+		next, f = q.tokenBucket(solvent.state, cost, start)
 	case LeakyBucket:
-		next, f, queued = q.leakyBucket(s, cost, start)
+		next, f, queued = q.leakyBucket(solvent.state, cost, start)
 	case FixedWindow:
-		next, f = q.fixedWindow(s, cost, start)
+		next, f = q.fixedWindow(solvent.state, cost, start)
 	case SlidingLog:
-		next, f = q.slidingLog(s, log, cost, start)
+		next, f = q.slidingLog(solvent.state, solvent.log, cost, start)
 	case SlidingCounter:
-		next, f = q.slidingCounter(s, cost, start)
+		next, f = q.slidingCounter(solvent.state, cost, start)
 	}
 
 	patience := q.maxDelay
 	if q.algorithm == LeakyBucket {
 		patience = 0 // it delays by its queue, which has applied the bound
 	}
-	if f.wait > 0 || patience > 0 && cost > 0 {
+	othersFirst := inDebt || patience > 0 // nobody passes a debt, or those who wait
+	if f.wait > 0 || othersFirst && cost > 0 {
 		f.wait += start - now
 	}
 	if f.wait > patience {
-		q.step(s, log, 0, now, v)
+		q.step(a, 0, now, v)
 		v.Outcome, v.RetryAfter = Refused, duration(f.wait-patience)
-		return s
+		return a.state
 	}
-	if patience > 0 && next.at > now {
-		f.remaining = 0 // nobody passes those who wait
+	if othersFirst && next.at > now {
+		f.remaining = 0
 	}
 	v.Outcome, v.RetryAfter = Admitted, 0
 	v.Remaining = int(max(f.remaining, 0))
 	v.Reset = duration(max(f.full-now, 0))
 	v.Delay = duration(f.wait + queued)
 	return next
+}
+
+// pay records a cost above zero that step admitted, and the state that it returned.
+func (q *quota) pay(a *account, next state, cost, now int64) {
+	if a.debt > 0 {
+		*a = q.paidOff(*a)
+	}
+	if q.algorithm == SlidingLog {
+		a.log = q.appendLog(a.log, next, cost, now)
+	}
+	a.state = next
 }
 
 func duration(microseconds int64) time.Duration {
@@ -101,8 +117,11 @@ func mulDiv(a, b, add, d int64) (quotient, remainder int64) {
 	const huge = math.MaxInt64 / 2
 	hi, lo := bits.Mul64(uint64(a), uint64(b))
 	lo, carry := bits.Add64(lo, uint64(add), 0)
-	if hi += carry; hi >= uint64(d) {
+	switch hi += carry; {
+	case hi >= uint64(d):
 		return huge, 0
+	case hi == 0 && lo < uint64(d): // as between a busy bucket's tokens; dividing is slow
+		return 0, int64(lo)
 	}
 	quo, rem := bits.Div64(hi, lo, uint64(d))
 	return int64(min(quo, huge)), int64(rem)

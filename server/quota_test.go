@@ -36,16 +36,13 @@ func TestBurstAroundAWindowsEdge(t *testing.T) {
 // then go back.
 type model struct {
 	quota
-	state state
-	log   []logEntry
+	account account
 }
 
 func (m *model) take(cost, now int64) (v Verdict) {
-	if next := m.step(m.state, m.log, cost, now, &v); v.Outcome == Admitted && cost > 0 {
-		m.state = next
-		if m.algorithm == SlidingLog {
-			m.log = m.appendLog(slices.Clone(m.log), next, cost)
-		}
+	m.account.log = slices.Clone(m.account.log)
+	if next := m.step(&m.account, cost, now, &v); v.Outcome == Admitted && cost > 0 {
+		m.pay(&m.account, next, cost, now)
 	}
 	return v
 }

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"context"
 	"math"
 	"net/http"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,11 +28,26 @@ type Rule struct {
 
 	// Key says who shares a counter. The default is [ByCaller].
 	Key Key
+	// KeyFunc counts by a value from the request, such as a user name or a tenant,
+	// in place of the verified caller. A request for which it returns "" counts by
+	// address. Key may add [ByAddress], [ByEndpoint] or both.
+	//
+	// The value is the caller's own claim. Anyone can invent one for a fresh quota,
+	// or send another's to spend it, so put a rule by address beside this one.
+	KeyFunc func(*http.Request) string
 
 	// Limit applies to anonymous callers and to those whose tier is not in Tiers.
 	Limit Limit
-	// Tiers gives verified callers a limit by [Caller.Tier]. It needs [ByCaller].
+	// Tiers gives verified callers a limit by [Caller.Tier]. It needs [ByCaller]
+	// or KeyFunc. A limit may be [Unlimited].
 	Tiers map[string]Limit
+	// LimitFunc gives a caller a limit of their own, and needs [ByCaller] or KeyFunc.
+	// It is called for each request of a verified caller or, with KeyFunc, for each
+	// that has a value, which is then the ID. So cache what is slow to find.
+	//
+	// The zero Limit leaves the choice to Tiers and Limit. So does one that is not
+	// valid, which is logged. A count of zero, as in PerMinute(0), admits nothing.
+	LimitFunc func(context.Context, Caller) Limit
 
 	// Algorithm is [TokenBucket] by default.
 	Algorithm Algorithm
@@ -49,53 +66,74 @@ type Rule struct {
 	// served, and refuses only those that would wait longer. A [LeakyBucket]
 	// always holds requests; for it, zero means one minute.
 	MaxDelay time.Duration
+
+	// DryRun tries a rule out. It counts the requests that the other rules admit,
+	// and tells [Observer.WouldRefuse] and the logger of those that it would have
+	// refused. It refuses and delays none, and shows in no header or decision.
+	DryRun bool
 }
 
 // A rule is a Rule that was checked and made ready for use.
 type rule struct {
 	name          string
-	key           Key
+	key           Key // with keyFunc, ByCaller stands for its value
+	keyFunc       func(*http.Request) string
 	match, except []pattern
+	algorithm     Algorithm
 	base          *allowance
 	tiers         map[string]*allowance
+	limitFunc     func(context.Context, Caller) Limit
+	recent        *recentAllowances
 	cost          int
 	costs         weights
 	costFunc      func(*http.Request) int
 	maxDelay      time.Duration
+	dryRun        bool
+
+	dryRunRefusals             atomic.Int64
+	dryRunLines, badLimitLines throttle
 }
 
-// An allowance is one of a rule's limits, with all that can be worked out once.
-type allowance struct {
-	limit  Limit
-	quota  quota
-	id     counterID
-	label  string // the rule's name in the IETF fields
-	policy string // its item in RateLimit-Policy
+// An asker is all that a rule may count a request by.
+type asker struct {
+	name              string // the verified caller's ID, or the value of a KeyFunc
+	address, endpoint string
+	tier              string
+	verified          bool
 }
 
-func (r *rule) allowanceFor(caller Caller) *allowance {
-	if len(r.tiers) > 0 && caller.ID != "" {
-		if a, ok := r.tiers[caller.Tier]; ok {
-			return a
-		}
+func askerWithoutHTTP(caller Caller) asker {
+	return asker{name: caller.ID, address: caller.ID, tier: caller.Tier, verified: true}
+}
+
+func (r *rule) asker(req *http.Request, caller Caller, address, endpoint string) asker {
+	who := asker{name: caller.ID, address: address, endpoint: endpoint}
+	if caller.ID != "" {
+		who.tier, who.verified = caller.Tier, true
 	}
-	return r.base
+	if r.keyFunc != nil {
+		who.name = r.keyFunc(req)
+	}
+	return who
 }
 
-// covers reports whether the rule applies to t, and to which endpoint.
+// covers reports whether the rule applies to t, and to which endpoint. One spelling
+// of the path is enough for a match, while an exception needs them all.
 func (r *rule) covers(t *target) (endpoint string, ok bool) {
-	if len(r.match) == 0 && len(r.except) == 0 && r.key&ByEndpoint == 0 {
+	switch {
+	case len(r.except) > 0 && anyMustMatch(r.except, t, t.request.Host):
+		return "", false
+	case len(r.match) == 0 && r.key&ByEndpoint == 0:
 		return "", true
+	case len(r.match) == 0:
+		return t.endpoint(), true
 	}
 	for _, path := range t.spellings() {
-		if firstMatch(r.except, t, path) != nil {
-			continue
-		}
-		if len(r.match) == 0 {
-			return t.endpoint(), true
-		}
-		if p := firstMatch(r.match, t, path); p != nil {
-			return p.text, true
+		for i := range r.match {
+			p := &r.match[i]
+			if p.matches(t, path) && (p.isFor(t.request.Host) || t.stray && !anyMustMatch(r.except, t, p.host)) {
+				return p.text, true
+			}
 		}
 	}
 	return "", false
@@ -113,16 +151,16 @@ func (r *rule) costOf(req *http.Request, t *target) int {
 }
 
 // charge keeps those parts of a request's identity that the rule counts by.
-func (r *rule) charge(a *allowance, caller, address, endpoint string, cost int) Charge {
-	c := Charge{Rule: r.name, Algorithm: a.quota.algorithm, Limit: a.limit, MaxDelay: r.maxDelay, Cost: cost}
-	switch {
-	case r.key&ByCaller != 0 && caller != "":
-		c.Caller = caller
-	case r.key&(ByCaller|ByAddress) != 0:
-		c.Address = address
+func (r *rule) charge(a *allowance, who *asker, cost int) Charge {
+	c := Charge{Rule: r.name, Algorithm: r.algorithm, Limit: a.limit, MaxDelay: r.maxDelay, Cost: cost}
+	if r.key&ByCaller != 0 {
+		c.Caller = who.name
+	}
+	if r.key&ByAddress != 0 || r.key&ByCaller != 0 && who.name == "" {
+		c.Address = who.address
 	}
 	if r.key&ByEndpoint != 0 {
-		c.Endpoint = endpoint
+		c.Endpoint = who.endpoint
 	}
 	return c
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"testing"
@@ -33,6 +34,9 @@ func TestABadRuleIsNamedWithItsCause(t *testing.T) {
 		{Rule{Limit: limit, Except: []string{"/{a"}}, "Except", "/{a", "bad wildcard"},
 		{Rule{Limit: limit, Tiers: map[string]Limit{"pro": PerHour(0)}}, "Tiers", "pro", `tier "pro": the count`},
 		{Rule{Limit: limit, Key: Global, Tiers: map[string]Limit{"pro": limit}}, "Tiers", "", "tiers need the key caller"},
+		{Rule{Limit: limit, Key: Global, KeyFunc: userInQuery}, "Key", "", "a global rule cannot"},
+		{Rule{Limit: limit, Key: ByAddress, LimitFunc: func(context.Context, Caller) Limit { return limit }}, "LimitFunc", "", "needs the key caller"},
+		{Rule{Limit: Unlimited}, "Limit", "", "would limit nobody"},
 		{Rule{Limit: limit, Cost: 6}, "Cost", "", "can never fit"},
 		{Rule{Limit: limit, Costs: map[string]int{"/a": -1}}, "Costs", "/a", "negative"},
 		{Rule{Limit: limit, Cost: 2, CostFunc: func(*http.Request) int { return 1 }}, "CostFunc", "", "cannot be combined"},

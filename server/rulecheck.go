@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 )
 
 const (
+	defaultName = "default"
 	// defaultLeakyDelay bounds a leaky bucket's queue in time. Few clients or
 	// proxies wait longer, and at 100 a day the queue would be a day long.
 	defaultLeakyDelay = time.Minute
@@ -56,12 +58,16 @@ func (r *rule) compile(given Rule) *RuleError {
 		return err
 	}
 	*r = rule{
-		name:     cmp.Or(given.Name, "default"),
-		key:      cmp.Or(given.Key, ByCaller),
-		tiers:    map[string]*allowance{},
-		cost:     cmp.Or(given.Cost, 1),
-		costFunc: given.CostFunc,
-		maxDelay: given.MaxDelay,
+		name:      cmp.Or(given.Name, defaultName),
+		key:       given.fullKey(),
+		keyFunc:   given.KeyFunc,
+		algorithm: given.Algorithm,
+		tiers:     map[string]*allowance{},
+		limitFunc: given.LimitFunc,
+		cost:      cmp.Or(given.Cost, 1),
+		costFunc:  given.CostFunc,
+		maxDelay:  given.MaxDelay,
+		dryRun:    given.DryRun,
 	}
 	if given.Algorithm == LeakyBucket {
 		r.maxDelay = cmp.Or(r.maxDelay, defaultLeakyDelay)
@@ -78,15 +84,24 @@ func (r *rule) compile(given Rule) *RuleError {
 	if r.costs, entry, err = parseWeights(given.Costs); err != nil {
 		return &RuleError{Field: "Costs", Entry: entry, Err: err}
 	}
-	if r.base, err = r.newAllowance(given.Algorithm, given.Limit); err != nil {
+	return r.compileLimits(given)
+}
+
+// compileLimits also checks that the costs can fit them.
+func (r *rule) compileLimits(given Rule) *RuleError {
+	var err error
+	if r.base, err = r.newAllowance(given.Limit); err != nil {
 		return &RuleError{Field: "Limit", Err: err}
 	}
 	largest := given.Limit.capacity()
 	for _, tier := range slices.Sorted(maps.Keys(given.Tiers)) {
-		if r.tiers[tier], err = r.newAllowance(given.Algorithm, given.Tiers[tier]); err != nil {
+		if r.tiers[tier], err = r.newAllowance(given.Tiers[tier]); err != nil {
 			return &RuleError{Field: "Tiers", Entry: tier, Err: fmt.Errorf("tier %q: %w", tier, err)}
 		}
 		largest = max(largest, given.Tiers[tier].capacity())
+	}
+	if r.limitFunc != nil {
+		r.recent, largest = new(recentAllowances), math.MaxInt
 	}
 
 	if err := validateCost(r.cost, largest); err != nil {
@@ -100,6 +115,14 @@ func (r *rule) compile(given Rule) *RuleError {
 	return nil
 }
 
+// fullKey is the Key, with ByCaller where that is implied.
+func (r Rule) fullKey() Key {
+	if r.Key == 0 || r.KeyFunc != nil {
+		return r.Key | ByCaller
+	}
+	return r.Key
+}
+
 func (r Rule) validate() *RuleError {
 	if err := r.Key.validate(); err != nil {
 		return &RuleError{Field: "Key", Err: err}
@@ -107,7 +130,13 @@ func (r Rule) validate() *RuleError {
 	switch {
 	case !r.Algorithm.valid():
 		return &RuleError{Field: "Algorithm", Err: fmt.Errorf("unknown algorithm %d", r.Algorithm)}
-	case len(r.Tiers) > 0 && cmp.Or(r.Key, ByCaller)&ByCaller == 0:
+	case r.KeyFunc != nil && r.Key == Global:
+		return &RuleError{Field: "Key", Err: errors.New("a global rule cannot also count by a value from the request")}
+	case r.Limit == Unlimited && len(r.Tiers) == 0 && r.LimitFunc == nil:
+		return &RuleError{Field: "Limit", Err: errors.New("the rule would limit nobody: unlimited is for a tier, or for all but some tiers")}
+	case r.LimitFunc != nil && r.fullKey()&ByCaller == 0:
+		return &RuleError{Field: "LimitFunc", Err: fmt.Errorf("LimitFunc needs the key caller or a KeyFunc, not %v", r.Key)}
+	case len(r.Tiers) > 0 && r.fullKey()&ByCaller == 0:
 		return &RuleError{Field: "Tiers", Err: fmt.Errorf("tiers need the key caller, not %v", r.Key)}
 	case r.CostFunc != nil && (r.Cost != 0 || len(r.Costs) > 0):
 		return &RuleError{Field: "CostFunc", Err: errors.New("CostFunc cannot be combined with Cost or Costs")}
@@ -125,27 +154,4 @@ func validateCost(cost, capacity int) error {
 		return fmt.Errorf("a cost of %d can never fit a limit that allows %d at once", cost, capacity)
 	}
 	return nil
-}
-
-func (r *rule) newAllowance(algorithm Algorithm, limit Limit) (*allowance, error) {
-	if limit == (Limit{}) {
-		return nil, errors.New("a limit is required")
-	}
-	if err := limit.validate(); err != nil {
-		return nil, err
-	}
-	if algorithm != TokenBucket && algorithm != LeakyBucket && limit.capacity() != limit.Count {
-		return nil, fmt.Errorf("%v has no burst: leave it out, or use token-bucket or leaky-bucket", algorithm)
-	}
-	if algorithm == SlidingLog && limit.Count > maxLogCount {
-		return nil, fmt.Errorf("sliding-log remembers each request, so its count can be at most %d: use sliding-counter", maxLogCount)
-	}
-	label, q := quoteName(r.name), newQuota(algorithm, limit, r.maxDelay)
-	return &allowance{
-		limit:  limit,
-		quota:  q,
-		id:     ruleID(r.name, algorithm, limit.Period),
-		label:  label,
-		policy: label + policyParameters(&q),
-	}, nil
 }

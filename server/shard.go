@@ -6,36 +6,21 @@ import (
 	"time"
 )
 
-// groupSize is how many places a counter can be in. It bounds both the search
-// for a counter and the search for one to evict. With fewer, some group overflows
-// while the table is mostly empty, and a larger table is slower to read.
-const groupSize = 32
-
-// A shard is one lock's part of a MemoryStore: a hash table that doubles when a
-// group overflows and, at its largest, evicts within that group instead. Apart
-// from lock, its methods need mu held.
-type shard struct {
-	mu        sync.Mutex
-	latest    int64 // the latest time that any holder of mu has read
-	groups    []group
-	maxGroups int
-	logs      map[counterID][]logEntry // apart, so that groups hold no pointers for the collector to scan
-	_         [8]byte                  // fills a cache line
-}
-
-// A group is searched from a counter's home place onwards, so most searches touch
-// one cache line. Places are reused but never emptied, so an empty one ends a search.
-type group [groupSize]counter
-
-type counter struct {
-	id counterID // zero if the place is empty
-	state
-	full    int64   // from this time on, nothing is lost by forgetting it
-	credit  float32 // the share of its capacity that its last payment left
-	refused uint32  // it is being refused until this Unix second
-}
-
 const second = int64(time.Second / time.Microsecond)
+
+// A shard is one lock's part of a MemoryStore. Apart from lock, its methods need
+// mu held.
+type shard struct {
+	mu     sync.Mutex
+	latest int64 // the latest time that any holder of mu has read
+	table
+
+	store *MemoryStore
+	// evictions is how many newcomers may yet evict a counter, before the shard
+	// looks again for ones that have expired.
+	evictions int
+	_         [56]byte // fills two cache lines
+}
 
 // lock takes mu and returns the time to decide at. The clock is read outside
 // the lock, so now may be just before what the last holder saw.
@@ -50,127 +35,147 @@ func (s *shard) take(id counterID, q *quota, cost, now int64, v *Verdict) {
 	c := s.find(id)
 	next := s.decide(c, id, q, cost, now, v)
 	if v.Outcome == Admitted {
-		s.save(c, id, q, cost, now, next, v)
+		s.pay(c, id, q, cost, now, next, v)
 	}
-}
-
-// find returns nil if the shard has no such counter.
-func (s *shard) find(id counterID) *counter {
-	if len(s.groups) == 0 {
-		return nil
-	}
-	g := &s.groups[id.group(len(s.groups))]
-	for i := range groupSize {
-		switch c := &g[id.place(i)]; c.id {
-		case id:
-			return c
-		case 0:
-			return nil
-		}
-	}
-	return nil
 }
 
 // decide answers a cost against c, which is what find returned, without paying.
 func (s *shard) decide(c *counter, id counterID, q *quota, cost, now int64, v *Verdict) state {
-	if c == nil {
-		next := q.step(state{}, nil, cost, now, v)
-		if cost > 0 && v.Outcome == Admitted {
-			if wait := s.waitForRoom(id, now); wait > 0 {
-				*v = Verdict{Outcome: Refused, Reset: duration(wait), RetryAfter: duration(wait)}
-			}
+	var a account
+	s.read(c, &a)
+	next := q.step(&a, cost, now, v)
+	switch {
+	case c == nil && cost > 0 && v.Outcome == Admitted:
+		if wait := s.waitForRoom(id, now); wait > 0 {
+			*v = Verdict{Outcome: Refused, Reset: duration(wait), RetryAfter: duration(wait)}
 		}
-		return next
-	}
-	var log []logEntry
-	if q.algorithm == SlidingLog {
-		log = s.logs[id]
-	}
-	next := q.step(c.state, log, cost, now, v)
-	if v.Outcome == Refused {
-		c.refused = max(c.refused, uint32(min((now+v.RetryAfter.Microseconds())/second+1, math.MaxUint32)))
+	case c != nil && v.Outcome == Refused:
+		c.protect(now + v.RetryAfter.Microseconds())
 		c.full = now + v.Reset.Microseconds() // later than it was, if the limit was lowered
 	}
 	return next
 }
 
-// save pays a cost that decide admitted.
-func (s *shard) save(c *counter, id counterID, q *quota, cost, now int64, next state, v *Verdict) {
+// pay records a cost that decide admitted.
+func (s *shard) pay(c *counter, id counterID, q *quota, cost, now int64, next state, v *Verdict) {
 	if cost == 0 {
 		return
 	}
+	full := now + v.Reset.Microseconds()
 	if c == nil {
-		c = s.insert(id, now)
+		c = s.admit(id, now, full)
 	}
-	c.state = next
-	c.full = now + v.Reset.Microseconds()
-	c.credit = float32(v.Remaining) / float32(q.capacity)
-	if q.algorithm == SlidingLog {
-		if s.logs == nil {
-			s.logs = map[counterID][]logEntry{}
-		}
-		s.logs[id] = q.appendLog(s.logs[id], next, cost)
+	if c.hasExtra || q.algorithm == SlidingLog {
+		var a account
+		s.read(c, &a)
+		q.pay(&a, next, cost, now)
+		s.setExtra(c, a.extra)
 	}
+	c.state, c.full, c.credit = next, full, share(v.Remaining, q.capacity)
 }
 
-// waitForRoom tells how long it is until a new counter can be inserted without
-// evicting a protected one.
+// adjust changes a counter after the fact, and describes it. It reports false if
+// the counter is new and there is no room for it.
+func (s *shard) adjust(id counterID, q *quota, how Adjustment, cost, now int64, v *Verdict) bool {
+	var a account
+	c := s.find(id)
+	s.read(c, &a)
+	q.adjust(&a, how, cost, now)
+	q.step(&a, 0, now, v)
+	full := now + v.Reset.Microseconds()
+	switch {
+	case c != nil:
+		s.store.sweeper.sweepBy(full, now)
+	case v.Reset == 0:
+		return true
+	case s.waitForRoom(id, now) > 0:
+		return false
+	default:
+		c = s.admit(id, now, full)
+	}
+
+	c.state, c.full, c.credit, c.refused = a.state, full, share(v.Remaining, q.capacity), 0
+	s.setExtra(c, a.extra)
+	var next Verdict
+	if q.step(&a, 1, now, &next); next.Outcome == Refused {
+		c.protect(now + next.RetryAfter.Microseconds())
+	}
+	return true
+}
+
+// waitForRoom tells how long it is until a new counter can come in without
+// evicting a protected one. It may move counters.
 func (s *shard) waitForRoom(id counterID, now int64) int64 {
-	if len(s.groups) < s.maxGroups {
+	if s.hasRoom(now) {
 		return 0
 	}
-	g := &s.groups[id.group(len(s.groups))]
 	wait := int64(math.MaxInt64)
-	for i := 0; i < groupSize && wait > 0; i++ {
-		wait = min(wait, g[i].protectedUntil()-now)
+	for _, c := range s.neighbours(id) {
+		if wait = min(wait, c.protectedUntil()-now); wait <= 0 {
+			break
+		}
 	}
 	return wait
 }
 
-func (s *shard) insert(id counterID, now int64) *counter {
-	if len(s.groups) == 0 {
-		s.groups = make([]group, 1)
+// admit adds a counter whose credit will all be back at full.
+func (s *shard) admit(id counterID, now, full int64) *counter {
+	if s.hasRoom(now) {
+		s.store.held.Add(1)
+	} else {
+		s.remove(s.leastNeeded(id, now))
+		s.evictions--
 	}
-	for {
-		c := s.groups[id.group(len(s.groups))].leastNeeded(id, now)
-		if c.full <= now || len(s.groups) == s.maxGroups {
-			delete(s.logs, c.id)
-			*c = counter{id: id}
-			return c
-		}
-		s.grow(now)
-	}
+	s.store.sweeper.sweepBy(full, now)
+	return s.insert(id)
 }
 
-// grow splits each group in two, so none can overflow.
-func (s *shard) grow(now int64) {
-	groups := make([]group, 2*len(s.groups))
-	for i := range s.groups {
-		for _, c := range &s.groups[i] {
-			if c.full > now {
-				*groups[c.id.group(len(groups))].leastNeeded(c.id, now) = c
-			} else {
-				delete(s.logs, c.id)
-			}
-		}
+// hasRoom makes room for a counter, if that takes no eviction.
+func (s *shard) hasRoom(now int64) bool {
+	if s.crowded() && s.evictions == 0 {
+		s.sweep(now)
 	}
-	s.groups = groups
+	return !s.crowded()
 }
 
-// leastNeeded picks for id the first place that is empty or as good as empty, or
-// else the unprotected counter with the most credit.
-func (g *group) leastNeeded(id counterID, now int64) *counter {
-	best, most := &g[0], float32(-1)
-	for i := range groupSize {
-		c := &g[id.place(i)]
-		if c.full <= now {
-			return c
+// sweep drops the counters that have expired, and fits the table to the rest. It
+// returns when the next one expires.
+func (s *shard) sweep(now int64) (next int64) {
+	before, bound := s.size, &s.store.bound
+	next = s.removeExpired(now)
+	s.store.held.Add(int64(s.size - before))
+	s.fit(bound.places)
+
+	s.evictions = 0
+	if s.size > bound.perShard {
+		s.evictions = bound.spare
+		s.store.passed.Store(true)
+	}
+	return next
+}
+
+// leastNeeded picks the place of a neighbour that has expired, or else of the
+// unprotected one with the most credit.
+func (s *shard) leastNeeded(id counterID, now int64) (place int) {
+	most := math.MinInt
+	for i, c := range s.neighbours(id) {
+		credit := int(c.credit)
+		switch {
+		case c.full <= now:
+			return i
+		case c.protectedUntil() > now:
+			credit = -1
 		}
-		if c.credit > most && c.protectedUntil() <= now {
-			best, most = c, c.credit
+		if credit > most {
+			place, most = i, credit
 		}
 	}
-	return best
+	return place
+}
+
+// protect keeps a counter from eviction while it is being refused.
+func (c *counter) protect(until int64) {
+	c.refused = max(c.refused, uint32(min(until/second+1, math.MaxUint32)))
 }
 
 func (c *counter) protectedUntil() int64 {
@@ -178,4 +183,9 @@ func (c *counter) protectedUntil() int64 {
 		return c.full
 	}
 	return min(c.full, int64(c.refused)*second)
+}
+
+// share is part over whole, on a scale of 65,535.
+func share(part int, whole int64) uint16 {
+	return uint16(float32(part) / float32(whole) * math.MaxUint16)
 }

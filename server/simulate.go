@@ -7,22 +7,32 @@ import (
 
 // Simulate shows how a rule treats one anonymous caller, without waiting and
 // without a store. Each arrival is the time of one request of the rule's Cost,
-// counted from the start of a window, and gets one decision.
+// counted from the start of a window, and gets one decision. DryRun is ignored.
 func (r Rule) Simulate(arrivals ...time.Duration) ([]Decision, error) {
 	rules, err := compileRules([]Rule{r})
 	if err != nil {
 		return nil, err
 	}
-	rule, memory := &rules[0], shard{maxGroups: 1}
-	charges := []Charge{rule.charge(rule.base, "", "", "", rule.cost)}
+	rule := &rules[0]
+	var counter account
 	decisions := make([]Decision, len(arrivals))
 	for i, at := range arrivals {
 		if at < 0 || i > 0 && at < arrivals[i-1] {
 			return nil, fmt.Errorf("arrival %d is at %v: times must start at 0 or later, and be in order", i+1, at)
 		}
-		verdicts := make([]Verdict, 1)
-		memory.take(rule.base.id, &rule.base.quota, int64(rule.cost), at.Microseconds(), &verdicts[0])
-		decisions[i] = summarize(charges, verdicts)
+		decisions[i] = rule.simulate(&counter, at.Microseconds())
 	}
 	return decisions, nil
+}
+
+func (r *rule) simulate(counter *account, now int64) Decision {
+	if r.base == nil {
+		return Decision{Outcome: Admitted}
+	}
+	var v Verdict
+	q, cost := &r.base.quota, int64(r.cost)
+	if next := q.step(counter, cost, now, &v); v.Outcome == Admitted {
+		q.pay(counter, next, cost, now)
+	}
+	return summarize([]Charge{r.charge(r.base, &asker{}, r.cost)}, []Verdict{v})
 }

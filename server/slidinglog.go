@@ -1,6 +1,9 @@
 package server
 
-import "sort"
+import (
+	"slices"
+	"sort"
+)
 
 // maxLogCount bounds one key's log, which takes 16 bytes a request.
 const maxLogCount = 1_000_000
@@ -40,11 +43,25 @@ func (q *quota) slidingLog(s state, log []logEntry, cost, now int64) (state, for
 }
 
 // appendLog records the payment of cost that led to s.
-func (q *quota) appendLog(log []logEntry, s state, cost int64) []logEntry {
-	if live := q.unexpired(log, s.at); len(live) <= len(log)/2 {
+func (q *quota) appendLog(log []logEntry, s state, cost, now int64) []logEntry {
+	const roomy = 64 // entries of room that are not worth an allocation to give back
+	switch live := q.unexpired(log, now); {
+	case cap(log) > 8*len(live)+roomy:
+		log = slices.Clone(live)
+	case len(live) <= len(log)/2:
 		log = log[:copy(log, live)] // only now, so that the copying stays cheap
 	}
 	return append(log, logEntry{s.at, s.used - cost})
+}
+
+// shortenLog takes cost off the latest entries.
+func shortenLog(s state, log []logEntry, cost int64) (state, []logEntry) {
+	used := s.used - cost
+	kept := sort.Search(len(log), func(i int) bool { return log[i].before >= used })
+	if kept == 0 {
+		return state{}, nil
+	}
+	return state{at: log[kept-1].at, used: used}, log[:kept]
 }
 
 func (q *quota) unexpired(log []logEntry, now int64) []logEntry {

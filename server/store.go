@@ -19,6 +19,25 @@ type Store interface {
 	Peek(ctx context.Context, charges []Charge, verdicts []Verdict) error
 }
 
+// An Adjuster is a [Store] that can change a counter after the fact. With any other
+// store, a [Counter]'s Charge, Refund and Reset return [errors.ErrUnsupported].
+type Adjuster interface {
+	Store
+	// Adjust changes the counter of c by c.Cost, which is at most 10^15, in one
+	// atomic step. Its verdict is the one that a cost of zero would then get.
+	Adjust(ctx context.Context, how Adjustment, c Charge) (Verdict, error)
+}
+
+// An Adjustment is a way to change a counter after the fact.
+type Adjustment uint8
+
+// The methods of [Counter] say what each does.
+const (
+	AdjustCharge Adjustment = iota + 1
+	AdjustRefund
+	AdjustReset
+)
+
 // A Charge is what one rule asks of one request.
 //
 // Its counter is identified by Rule, Algorithm, Limit.Period, Caller, Address
@@ -31,7 +50,8 @@ type Charge struct {
 	MaxDelay  time.Duration
 
 	// The parts of the key are empty where the rule does not count by them.
-	// Caller may be a credential, and must not be stored as it is.
+	// Caller is a caller's ID or the value of a KeyFunc. It may be a credential,
+	// and must not be stored as it is.
 	Caller, Address, Endpoint string
 
 	Cost int // not negative

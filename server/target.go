@@ -16,6 +16,7 @@ type target struct {
 	request *http.Request
 	paths   [5]spelling
 	count   int
+	stray   bool // it is held to the patterns of every host: see Config.AnyHost
 }
 
 type spelling struct {
@@ -26,6 +27,12 @@ type spelling struct {
 
 // pathParameters are dropped by servlet containers, as in /login;jsessionid=1.
 var pathParameters = regexp.MustCompile(`;[^/]*`)
+
+func (s *settings) target(r *http.Request) target {
+	t := target{request: r}
+	t.stray = s.anyHost && !anyMustMatch(s.hosted, &t, r.Host)
+	return t
+}
 
 // spellings returns the readings of the path, the most thoroughly cleaned first.
 func (t *target) spellings() []spelling {

@@ -26,24 +26,33 @@ func parseWeights(values map[string]int) (_ weights, bad string, _ error) {
 	return ws, bad, err
 }
 
-// lookup returns the range of values that the spellings of t's path get, so
-// that the caller can pick the one that leaves nothing to gain by respelling.
+// lookup returns the range of values that a router might give t, so that the
+// caller can pick the one that leaves nothing to gain by respelling. A pattern that
+// only some spellings match widens the range, and the first that all match ends it.
 func (ws weights) lookup(t *target, fallback int) (lowest, highest int) {
-	if len(ws) == 0 {
-		return fallback, fallback
-	}
+	host := t.request.Host
+	stray := t.stray && !ws.namesHost(t)
 	lowest, highest = math.MaxInt, math.MinInt
-	for _, path := range t.spellings() {
-		value := fallback
-		for i := range ws {
-			if ws[i].matches(t, path) {
-				value = ws[i].value
-				break
-			}
+	for i := range ws {
+		w := &ws[i]
+		own := w.isFor(host)
+		if !own && !stray {
+			continue
 		}
-		lowest, highest = min(lowest, value), max(highest, value)
+		some, all := w.matchesSpellings(t)
+		if some {
+			lowest, highest = min(lowest, w.value), max(highest, w.value)
+		}
+		if all && own {
+			return lowest, highest
+		}
 	}
-	return lowest, highest
+	return min(lowest, fallback), max(highest, fallback)
+}
+
+// namesHost reports whether t has a weight that is meant for its own host.
+func (ws weights) namesHost(t *target) bool {
+	return slices.ContainsFunc(ws, func(w weight) bool { return w.host != "" && anyMustMatch([]pattern{w.pattern}, t, t.request.Host) })
 }
 
 // compareSpecificity sorts the pattern that says more first.

@@ -42,9 +42,9 @@ func startPacer(tb testing.TB, count int, period time.Duration) subject {
 	return startPacerWith(tb, server.Rule{Limit: server.Limit{Count: count, Period: period}})
 }
 
-// startPacerWith has room to track every key, as the peers do without a bound.
+// startPacerWith keeps the default store, which a million keys nearly fill.
 func startPacerWith(tb testing.TB, rules ...server.Rule) subject {
-	l, err := server.New(server.Config{Rules: rules, Store: server.NewMemoryStore(4 * manyKeys)})
+	l, err := server.New(server.Config{Rules: rules})
 	require.NoError(tb, err)
 	return subject{wrap: l.Wrap, allow: func(key string) bool {
 		d, err := l.Allow(context.Background(), key)

@@ -19,7 +19,18 @@ type Cluster struct {
 // StartCluster starts a Cluster and waits until it serves every slot.
 func StartCluster(tb testing.TB) *Cluster {
 	tb.Helper()
-	const masters = 3
+	return startCluster(tb, 3)
+}
+
+// StartOneShard starts a Cluster of one node. To a standalone client it is like
+// the managed services that have one endpoint, but enforce slots.
+func StartOneShard(tb testing.TB) *Server {
+	tb.Helper()
+	return startCluster(tb, 1).Masters[0]
+}
+
+func startCluster(tb testing.TB, masters int) *Cluster {
+	tb.Helper()
 	c := &Cluster{tb: tb}
 	for i := range masters {
 		node := c.startNode()

@@ -2,11 +2,12 @@
 -- The conformance test holds the two to the same verdicts.
 --
 -- KEYS     one counter for each charge
--- ARGV     a mode, then for each: "algorithm count period capacity maxDelay", cost and, to refund, receipt
+-- ARGV     a mode, then for each: "algorithm count period capacity maxDelay", cost and, to undo, receipt
 -- returns  for each: outcome, remaining, reset, delay or retry-after, receipt
 --
 -- Times are microseconds. A counter is the string "at used carry", and a sliding
 -- log is a list of "at before after", the last two being running totals of cost.
+-- A debt is a fourth number, in the string or in the list's last entry.
 
 local TOKEN_BUCKET, LEAKY_BUCKET, FIXED_WINDOW, SLIDING_LOG, SLIDING_COUNTER = 0, 1, 2, 3, 4
 local ADMITTED, REFUSED, TOO_COSTLY = 1, 2, 3
@@ -37,12 +38,13 @@ local function mulDiv(a, b, add, d)
 end
 
 local function decode(text)
-  local a, b, c = string.match(text, '^(%d+) (%d+) (%d+)$')
+  local a, b, c, debt = string.match(text, '^(%d+) (%d+) (%d+) ?(%d*)$')
   if not a then error('a rate limit counter holds something else') end
-  return a + 0, b + 0, c + 0
+  return a + 0, b + 0, c + 0, debt == '' and 0 or debt + 0
 end
 
-local function encode(a, b, c)
+local function encode(a, b, c, debt)
+  if debt and debt > 0 then return string.format('%d %d %d %d', a, b, c, debt) end
   return string.format('%d %d %d', a, b, c)
 end
 
@@ -117,6 +119,7 @@ local function slidingCounter(c, cost, now)
 end
 
 local function logEntry(c, i)
+  if i == c.unwritten then return c.at, c.before, c.used end -- see paidOff
   return decode(redis.call('LINDEX', c.key, i))
 end
 
@@ -153,6 +156,36 @@ local algorithms = {
   [SLIDING_LOG] = slidingLog, [SLIDING_COUNTER] = slidingCounter,
 }
 
+local MAX_DEBT, LONGEST_DEBT = 1000000000000000, 10 * 366 * 24 * 60 * 60 * 1000000
+
+local function boundDebt(c, debt)
+  return min(debt, mulDiv(LONGEST_DEBT, 1, 0, c.period) * c.count, MAX_DEBT)
+end
+
+-- paidOff returns a copy of c as it will be, or was, when its debt has been paid.
+local function paidOff(c)
+  local paid, debt = {}, boundDebt(c, c.debt)
+  for field, value in pairs(c) do paid[field] = value end
+  local used = min(c.used, c.capacity) + debt
+  if c.algorithm == TOKEN_BUCKET or c.algorithm == LEAKY_BUCKET then
+    local wait = timeToRefill(c, used - c.capacity, c.carry)
+    local tokens, carry = mulDiv(wait, c.count, c.carry, c.period)
+    paid.at, paid.used, paid.carry = c.at + wait, max(used - tokens, 0), tokens < used and carry or 0
+  elseif c.algorithm == SLIDING_LOG then
+    local filled, rest = mulDiv(debt - 1, 1, 0, c.count)
+    paid.at = c.at + (filled > 0 and (filled + 1) * c.period or slidingLog(c, debt, c.at))
+    paid.before, paid.used, paid.unwritten, paid.length = c.used, c.used + rest + 1, c.length, c.length + 1
+  else
+    local filled, rest = mulDiv(used - 1, 1, 0, c.count)
+    paid.used = rest + 1
+    if filled > 0 then
+      paid.at = c.at - fmod(c.at, c.period) + filled * c.period
+      paid.carry = c.algorithm == SLIDING_COUNTER and c.count or 0
+    end
+  end
+  return paid
+end
+
 -- step returns a verdict (outcome, remaining, reset, wait) and, if that admits,
 -- the state after paying.
 local function step(c, cost)
@@ -160,15 +193,21 @@ local function step(c, cost)
     local _, remaining, reset = step(c, 0)
     return TOO_COSTLY, remaining, reset, 0
   end
-  local start = max(NOW, c.at)
-  local wait, remaining, full, at, used, carry, queued = algorithms[c.algorithm](c, cost, start)
+  local start, solvent, inDebt = max(NOW, c.at), c, false
+  if c.debt > 0 then
+    solvent = paidOff(c)
+    inDebt = solvent.at > start
+    start = max(start, solvent.at)
+  end
+  local wait, remaining, full, at, used, carry, queued = algorithms[c.algorithm](solvent, cost, start)
   local patience = c.algorithm == LEAKY_BUCKET and 0 or c.maxDelay
-  if wait > 0 or patience > 0 and cost > 0 then wait = wait + start - NOW end
+  local othersFirst = inDebt or patience > 0
+  if wait > 0 or othersFirst and cost > 0 then wait = wait + start - NOW end
   if wait > patience then
     local _, left, reset = step(c, 0)
     return REFUSED, left, reset, wait - patience
   end
-  if patience > 0 and at > NOW then remaining = 0 end
+  if othersFirst and at > NOW then remaining = 0 end
   return ADMITTED, max(remaining, 0), max(full - NOW, 0), wait + (queued or 0), at, used, carry
 end
 
@@ -186,17 +225,17 @@ local function open(key, quota, cost, c)
   if not c then
     c = {
       key = key, algorithm = q[1], period = q[3], count = 0, capacity = 0, maxDelay = 0, cost = 0,
-      at = 0, used = 0, carry = 0, length = 0,
+      at = 0, used = 0, carry = 0, debt = 0, length = 0,
     }
     if c.algorithm == SLIDING_LOG then
       c.length = redis.call('LLEN', key)
       if c.length > 0 then
-        local at, _, after = logEntry(c, -1)
-        c.at, c.used = at, after
+        local at, _, after, debt = logEntry(c, -1)
+        c.at, c.used, c.debt = at, after, debt
       end
     else
       local text = redis.call('GET', key)
-      if text then c.at, c.used, c.carry = decode(text) end
+      if text then c.at, c.used, c.carry, c.debt = decode(text) end
     end
   end
   c.count, c.capacity, c.maxDelay, c.cost = q[2], q[4], q[5], cost + 0

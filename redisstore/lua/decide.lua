@@ -1,20 +1,36 @@
 -- Decides on many requests, one after another: this is a bulk script. A request
--- in the mode "take" pays its charges, if all are admitted. A counter that
--- several requests share is read once, and written once at the end.
+-- in the mode "take" pays its charges, if all are admitted, and one in "peek" does
+-- not. Any other mode is an adjustment of one counter. A counter that several
+-- requests share is read once, and written once at the end.
 
 local counters, unsaved, none = {}, {}, {}
 
-local function pay(c, reset)
+-- keep sees that a changed counter is saved, until it is full after untilFull.
+local function keep(c, untilFull)
   if c.algorithm == SLIDING_LOG then
-    local expired = searchLog(c, 0, NOW - c.period, 0)
-    redis.call('RPUSH', c.key, encode(c.nextAt, c.used, c.nextUsed))
-    if expired > 0 then redis.call('LTRIM', c.key, expired, -1) end
-    redis.call('PEXPIRE', c.key, lifetime(reset))
-    c.length = c.length + 1 - expired
+    redis.call('PEXPIRE', c.key, lifetime(untilFull))
   elseif not c.reset then
     unsaved[#unsaved + 1] = c
   end
-  c.at, c.used, c.carry, c.reset = c.nextAt, c.nextUsed, c.nextCarry, reset
+  c.reset = untilFull
+end
+
+local function pay(c, untilFull)
+  if c.debt > 0 then settle(c, paidOff(c)) end
+  if c.algorithm == SLIDING_LOG then appendLog(c, c.nextAt, c.nextUsed) end
+  c.at, c.used, c.carry = c.nextAt, c.nextUsed, c.nextCarry
+  keep(c, untilFull)
+end
+
+-- adjust answers the request whose key follows KEYS[k], and whose mode is ARGV[a].
+local function adjust(k, a)
+  local key = KEYS[k + 1]
+  local c = open(key, ARGV[a + 1], ARGV[a + 2], counters[key])
+  counters[key] = c
+  adjustments[ARGV[a]](c)
+  local outcome, remaining, untilFull = step(c, 0)
+  keep(c, untilFull)
+  return { outcome, remaining, untilFull, 0, 0 }
 end
 
 -- decide answers the request whose keys follow KEYS[k], and whose mode is ARGV[a].
@@ -44,7 +60,8 @@ end
 local replies, k, a = {}, 0, 1
 while k < #KEYS do
   local charges = ARGV[a] + 0
-  local ok, reply = pcall(decide, k, a + 1, charges) -- a spoiled key fails only its own requests
+  local answer = adjustments[ARGV[a + 1]] and adjust or decide
+  local ok, reply = pcall(answer, k, a + 1, charges) -- a spoiled key fails only its own requests
   if not ok then
     reply = tostring(type(reply) == 'table' and reply.err or reply)
     -- go-redis leaves a demoted master only if the whole command fails so.
@@ -56,6 +73,6 @@ while k < #KEYS do
 end
 
 for _, c in ipairs(unsaved) do
-  redis.call('SET', c.key, encode(c.at, c.used, c.carry), 'PX', lifetime(c.reset))
+  redis.call('SET', c.key, encode(c.at, c.used, c.carry, c.debt), 'PX', lifetime(c.reset))
 end
 return replies

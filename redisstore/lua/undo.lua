@@ -49,16 +49,23 @@ local refunds = {
   [FIXED_WINDOW] = refundWindow, [SLIDING_COUNTER] = refundWindow,
 }
 
+local function save(c)
+  redis.call('SET', c.key, encode(c.at, c.used, c.carry, c.debt), 'PX', lifetime((select(3, step(c, 0)))))
+end
+
 local reply = {}
 for i = 1, #KEYS do
   local c, n = open(KEYS[i], ARGV[3 * i - 1], ARGV[3 * i]), 5 * i - 4
   c.receipt = ARGV[3 * i + 1] + 0
-  if c.cost > 0 and c.algorithm == SLIDING_LOG then
+  if c.debt > 0 then -- a charge has come since, and took all the credit that there was
+    refund(c)
+    if c.algorithm ~= SLIDING_LOG then save(c) end
+  elseif c.cost > 0 and c.algorithm == SLIDING_LOG then
     refundEntry(c)
     c = open(KEYS[i], ARGV[3 * i - 1], ARGV[3 * i])
   elseif c.cost > 0 and c.at > 0 and (c.at >= c.receipt or c.algorithm == LEAKY_BUCKET) then
     refunds[c.algorithm](c)
-    redis.call('SET', c.key, encode(c.at, c.used, c.carry), 'PX', lifetime((select(3, step(c, 0)))))
+    save(c)
   end
   reply[n], reply[n + 1], reply[n + 2], reply[n + 3] = step(c, 0)
   reply[n + 4] = 0
