@@ -56,8 +56,7 @@ func (r *rule) ownAllowance(ctx context.Context, s *settings, caller Caller) (_ 
 		return a, true
 	}
 	if limit.Count == 0 {
-		label := quoteName(r.name)
-		return &allowance{label: label, policy: label + ";q=0"}, true
+		return &allowance{label: r.label, policy: r.label + ";q=0"}, true
 	}
 	a, err := r.newAllowance(limit)
 	if err != nil {
@@ -88,13 +87,13 @@ func (r *rule) newAllowance(limit Limit) (*allowance, error) {
 	if r.algorithm == SlidingLog && limit.Count > maxLogCount {
 		return nil, fmt.Errorf("sliding-log remembers each request, so its count can be at most %d: use sliding-counter", maxLogCount)
 	}
-	label, q := quoteName(r.name), newQuota(r.algorithm, limit, r.maxDelay)
+	q := newQuota(r.algorithm, limit, r.maxDelay)
 	return &allowance{
 		limit:  limit,
 		quota:  q,
 		id:     ruleID(r.name, r.algorithm, limit.Period),
-		label:  label,
-		policy: label + policyParameters(&q),
+		label:  r.label,
+		policy: r.label + policyParameters(&q),
 	}, nil
 }
 

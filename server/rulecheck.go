@@ -69,6 +69,7 @@ func (r *rule) compile(given Rule) *RuleError {
 		maxDelay:  given.MaxDelay,
 		dryRun:    given.DryRun,
 	}
+	r.label = quoteName(r.name)
 	if given.Algorithm == LeakyBucket {
 		r.maxDelay = cmp.Or(r.maxDelay, defaultLeakyDelay)
 	}

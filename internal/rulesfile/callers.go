@@ -3,7 +3,8 @@ package rulesfile
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"net/http"
+	"math"
+"net/http"
 	"regexp"
 	"strings"
 
@@ -57,8 +58,13 @@ func (k *keyring) readCallers(list node) {
 	list.secret = true
 	k.callers = map[[sha256.Size]byte]knownCaller{}
 	nameLines := map[string]int{}
+	defer func(rest int) { list.doc.part = rest }(list.doc.part)
+	list.doc.part = math.MaxInt
 	for _, whole := range list.items() {
-		whole.name = "a caller"
+		if whole.doc.err != nil {
+			return
+		}
+		whole.name, whole.doc.part = "a caller", maxPart
 		var caller server.Caller
 		var keys []node
 		whole.fields(readers{

@@ -17,11 +17,16 @@ const (
 	maxMergeDepth = 16
 )
 
+// What is made of a rule is far larger than its text. maxPart bounds a caller, and
+// all of the file but its callers, with each value counted as partNodeCost more than its length.
+const maxPart, partNodeCost = 4 << 20, 16
+
 // A document is the state of one reading. It keeps the first error, after which
 // its nodes have no children, so that readers need not check at each step.
 type document struct {
 	err    *lineError
 	budget int // the bytes that may still be read
+	part int // the same, within maxPart
 }
 
 func (d *document) fail(err *lineError) {
@@ -56,6 +61,9 @@ func (n node) child(value *yaml.Node, name string) node {
 	if n.doc.budget -= nodeCost + len(value.Value); n.doc.budget < 0 {
 		n.failNamef("aliases make the file more than %d times as large", aliasGrowth)
 	}
+	if n.doc.part -= partNodeCost + len(value.Value); n.doc.part < 0 {
+		n.failNamef("this is too much: one caller, or all but the callers, can take about %d MiB", maxPart>>20)
+	}
 	if value.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(value.ShortTag(), "!!") {
 		n.failf("tags are not supported: put quotes around text that begins with !")
 	}
@@ -74,9 +82,11 @@ func (n node) items() []node {
 	case n.Kind != yaml.SequenceNode:
 		return []node{n}
 	}
-	items := make([]node, len(n.Content))
-	for i, value := range n.Content {
-		items[i] = n.child(value, n.name)
+	items := make([]node, 0, len(n.Content))
+	for _, value := range n.Content {
+		if items = append(items, n.child(value, n.name)); n.doc.err != nil {
+			return nil
+		}
 	}
 	return items
 }

@@ -16,7 +16,7 @@ import (
 func readRefusal(whole node) func(*http.Request, server.Decision) (string, []byte) {
 	contentType, template := "application/json", ""
 	fields := whole.fields(readers{
-		"body": func(n node) { template = n.text() },
+		"body": func(n node) { template = n.textWithin(maxPart) },
 		"content_type": func(n node) {
 			contentType = n.text()
 			if kind, _, err := mime.ParseMediaType(contentType); err != nil || !strings.Contains(kind, "/") {

@@ -12,6 +12,7 @@ import (
 // A rule remembers where it was written, to place the errors that server finds in it.
 type rule struct {
 	server.Rule
+	claim string // what KeyFunc reads
 	whole  node
 	fields map[string]node
 }
@@ -32,16 +33,17 @@ func readRules(list node, tiers map[string]bool) (rules []rule) {
 func readRule(whole node) rule {
 	r := rule{whole: whole}
 	r.fields = whole.fields(readers{
-		"name":      func(n node) { r.Name = n.text() },
+		"name":      func(n node) { r.Name = n.textWithin(maxName) },
 		"match":     func(n node) { r.Match = n.patterns() },
 		"except":    func(n node) { r.Except = n.patterns() },
-		"key":       func(n node) { r.Key = readKey(n) },
+		"key":       r.readKey,
 		"limit":     func(n node) { n.decode(&r.Limit) },
 		"burst":     func(node) {},
 		"tiers":     func(n node) { r.Tiers = readTiers(n) },
 		"algorithm": func(n node) { n.decode(&r.Algorithm) },
 		"cost":      func(n node) { r.Cost = n.atLeast(1) },
 		"costs":     func(n node) { r.Costs = n.weights() },
+		"dry_run": func(n node) { r.DryRun = n.boolean() },
 		"max_delay": func(n node) { r.MaxDelay = n.duration() },
 	})
 	finishLimit(&r.Limit, whole, r.fields)
@@ -57,23 +59,14 @@ func finishLimit(limit *server.Limit, whole node, fields map[string]node) {
 		whole.failf("%s needs a limit, such as 100/min", whole.name)
 	}
 	if burst, given := fields["burst"]; given {
-		if limit.Burst != 0 {
+		switch {
+		case limit.Burst != 0:
 			burst.failf("the limit has a burst already")
+		case *limit == server.Unlimited:
+			burst.failf("what is unlimited has no burst")
 		}
 		limit.Burst = burst.atLeast(1)
 	}
-}
-
-// readKey takes "caller+endpoint" and [caller, endpoint] alike.
-func readKey(n node) (key server.Key) {
-	var parts []string
-	for _, item := range n.items() {
-		parts = append(parts, item.text())
-	}
-	if err := key.UnmarshalText([]byte(strings.Join(parts, "+"))); err != nil {
-		n.failf("%v", err)
-	}
-	return key
 }
 
 func readTiers(all node) map[string]server.Limit {

@@ -28,6 +28,8 @@ const (
 type File struct {
 	// Config lacks only what belongs to the process: a store, a logger and an observer.
 	Config server.Config
+	// Keys say what each rule counts by, such as "address" or "header:X-Tenant".
+	Keys []string
 
 	proxies []net.IPNet
 }
@@ -93,17 +95,20 @@ func parse(data []byte) (*File, error) {
 		"refusal":         func(n node) { c.RefusalBody = readRefusal(n) },
 	})
 	for _, r := range rules {
-		c.Rules = append(c.Rules, r.Rule)
+		c.Rules, f.Keys = append(c.Rules, r.Rule), append(f.Keys, r.keyText())
 	}
 	c.Identify = keys.identify
+	c.AnyHost = true // every Host leads to the one upstream
 	keys.checkTiers(tiers)
+	keys.tiers = nil // which would keep much of the parsed file for as long as it is in force
 	if c.AddressHeader != "" && len(c.TrustedProxies) == 0 {
 		addressHeader.failf("address_header needs trusted_proxies, since anyone can send it")
 	}
+	if root.doc.err != nil {
+		return nil, root.doc.err
+	}
 	if _, err := server.New(*c); err != nil {
 		blame(err, rules, root).failf("%v", err)
-	}
-	if root.doc.err != nil {
 		return nil, root.doc.err
 	}
 	return &f, nil

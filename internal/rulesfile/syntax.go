@@ -15,7 +15,12 @@ func readYAML(data []byte) node {
 	root := node{
 		Node: &yaml.Node{Line: 1},
 		name: "the file",
-		doc:  &document{budget: aliasGrowth*len(data) + minBudget},
+		doc:  &document{budget: aliasGrowth*len(data) + minBudget, part: maxPart},
+	}
+	data = markStart(data)
+	if err := checkSize(data); err != nil {
+		root.doc.fail(err)
+		return root
 	}
 	loader, err := yaml.NewLoader(bytes.NewReader(data))
 	for err == nil {
@@ -41,8 +46,7 @@ func readYAML(data []byte) node {
 
 func syntaxError(err *yaml.LoadError, data []byte) *lineError {
 	if err.Stage == yaml.ReaderStage { // which counts bytes, not lines
-		line := 1 + bytes.Count(data[:min(err.Mark.Index, len(data))], []byte("\n"))
-		return &lineError{line, err.Message + ": save the file as UTF-8 text"}
+		return &lineError{lineAt(data, err.Mark.Index), err.Message + ": save the file as UTF-8 text"}
 	}
 	if pasted := pasteError(data, err.Mark.Line); pasted != nil {
 		return pasted
@@ -57,6 +61,8 @@ func syntaxError(err *yaml.LoadError, data []byte) *lineError {
 		line, cause = err.ContextMark.Line, cause+": close the bracket, and put quotes around any {wildcard} pattern in it"
 	case strings.Contains(err.ContextMsg, "simple key"), strings.Contains(err.ContextMsg, "quoted"):
 		line, cause = err.ContextMark.Line, cause+" "+err.ContextMsg // the mark is where the search gave up
+	case strings.Contains(cause, "mapping values are not allowed"):
+		cause += ": check the indentation of this line and the one before, and put quotes around text that has a colon and a space"
 	case strings.Contains(err.ContextMsg, "block"), strings.Contains(cause, "not allowed in this context"):
 		cause += ": check the indentation of this line and the one before"
 	}

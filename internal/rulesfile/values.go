@@ -12,6 +12,10 @@ import (
 	"example.com/pacer/server"
 )
 
+// A rule's name is repeated for each of its tiers, and in every answer. Other text
+// need only have room for a long token.
+const maxName, maxText = 256, 16 << 10
+
 var (
 	integerSyntax = regexp.MustCompile(`^[-+]?(\d+|\d{1,3}([,_ ]\d{3})+)$`)
 	digitGroups   = strings.NewReplacer(",", "", "_", "", " ", "")
@@ -22,11 +26,16 @@ var (
 )
 
 // text returns a single value as it was typed, whatever type YAML would give it.
-func (n node) text() string {
+func (n node) text() string { return n.textWithin(maxText) }
+
+func (n node) textWithin(size int) string {
 	text := strings.TrimSpace(n.Value)
 	switch {
 	case n.Kind != yaml.ScalarNode:
 		n.failf("%s must be a single value: put quotes around text that has a colon or begins with a bracket", n.name)
+	case len(text) > size:
+		n.failf("%s is longer than %d bytes", n.name, size)
+		return ""
 	case n.empty() || text == "":
 		n.failf("%s has no value", n.name)
 	case n.Style == 0 && curlyQuote.MatchString(text):

@@ -1,0 +1,126 @@
+package rulesfile
+
+import (
+	"net/http"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"example.com/pacer/server"
+)
+
+var (
+	keyJoiner = regexp.MustCompile(`(?i)[+,|&]|\sand\s`)
+	// claimSyntax finds "header:X-Tenant" and "query:user", and what is missing from them.
+	claimSyntax = regexp.MustCompile(`(?i)^(?:(header)s?|query(?:[ _-]?(?:param(?:eter)?|string))?|param(?:eter)?)(?:\s*[:=]\s*|\s+|$)(.*)$`)
+	querySyntax = regexp.MustCompile(`^[\pL\pN_$@][\pL\pN_.\[\]-]*$`)
+)
+
+// A claim is a value in a request that a rule counts by.
+type claim struct {
+	inHeader bool // or else in the query
+	name     string
+}
+
+func (c claim) String() string {
+	if c.inHeader {
+		return "header:" + c.name
+	}
+	return "query:" + c.name
+}
+
+// value is the same for all that an upstream may read as one: in a login form,
+// "Alice " is alice. A request with several values has none, since the upstream
+// could take any of them.
+func (c claim) value(r *http.Request) (value string) {
+	for _, sent := range c.values(r) {
+		switch sent = strings.ToLower(strings.TrimSpace(sent)); {
+		case value == "":
+			value = sent
+		case sent != value && sent != "":
+			return ""
+		}
+	}
+	return value
+}
+
+func (c claim) values(r *http.Request) (values []string) {
+	switch {
+	case c.inHeader && c.name == "Host": // which net/http keeps apart
+		return []string{r.Host}
+	case c.inHeader:
+		return r.Header[c.name]
+	}
+	for name, sent := range r.URL.Query() {
+		if strings.EqualFold(name, c.name) {
+			values = append(values, sent...)
+		}
+	}
+	return values
+}
+
+// readKey takes "header:X-Tenant+endpoint" and [{header: X-Tenant}, endpoint] alike.
+func (r *rule) readKey(n node) {
+	var others []string
+	for _, part := range keyParts(n) {
+		match := claimSyntax.FindStringSubmatch(part)
+		switch {
+		case match == nil:
+			others = append(others, part)
+		case r.KeyFunc != nil:
+			n.failf("a key can have one header or query parameter: give the other a rule of its own")
+		default:
+			c := readClaim(n, match[1] != "", match[2])
+			r.KeyFunc, r.claim = c.value, c.String()
+		}
+	}
+	if r.KeyFunc != nil && len(others) == 0 {
+		return
+	}
+	if err := r.Key.UnmarshalText([]byte(strings.Join(others, "+"))); err != nil {
+		n.failf("%v; or use header:NAME or query:NAME", err)
+	}
+	if r.KeyFunc != nil && r.Key&(server.ByCaller|server.Global) != 0 {
+		n.failf("%s can be combined only with address and endpoint", r.claim)
+	}
+}
+
+func keyParts(n node) (parts []string) {
+	for _, item := range n.items() {
+		if item.Kind == yaml.MappingNode {
+			for _, e := range item.entries(foldName) {
+				parts = append(parts, e.name+":"+e.text())
+			}
+			continue
+		}
+		for _, part := range keyJoiner.Split(item.text(), -1) {
+			parts = append(parts, strings.TrimSpace(part))
+		}
+	}
+	return parts
+}
+
+// readClaim does not quote a bad name, which may go on with a credential.
+func readClaim(n node, inHeader bool, name string) claim {
+	switch {
+	case inHeader && headerSyntax.MatchString(name):
+		return claim{true, http.CanonicalHeaderKey(name)}
+	case inHeader:
+		n.failf("header: must be followed by the name of a header and no more, as in header:X-Tenant")
+	case !querySyntax.MatchString(name):
+		n.failf("query: must be followed by the name of a parameter and no more, as in query:user")
+	}
+	return claim{name: name}
+}
+
+// keyText is the key as the file could give it.
+func (r *rule) keyText() string {
+	switch {
+	case r.claim == "":
+		return r.Key.String()
+	case r.Key == 0:
+		return r.claim
+	}
+	return r.claim + "+" + r.Key.String()
+}
