@@ -60,7 +60,7 @@ func (in *Instruments) NewTransport(base http.RoundTripper, opts ...pacer.Option
 // Observer returns a value for [server.Config.Observer].
 func (in *Instruments) Observer() server.Observer {
 	s := in.server()
-	return server.Observer{Decided: s.decided, StoreChanged: s.storeChanged}
+	return server.Observer{Decided: s.decided, StoreChanged: s.storeChanged, WouldRefuse: s.wouldRefuse, MemoryChanged: s.memoryChanged}
 }
 
 var global = sync.OnceValue(func() *Instruments { return New(nil) })

@@ -94,6 +94,37 @@ func TestTheHealthOfTheStore(t *testing.T) {
 	})
 }
 
+func TestADryRunIsCountedApart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBackend()
+		limiter := b.newLimiter(t, server.Config{Rules: []server.Rule{{Name: "tried", Limit: server.PerMinute(1), DryRun: true}}})
+		ctx, events := traced(t)
+		for range 2 {
+			_, err := limiter.Allow(ctx, "k")
+			require.NoError(t, err)
+		}
+		const refusal = "pacer.backstop=false,pacer.outcome=refused,pacer.rule=tried"
+		assert.Equal(t, series{"pacer.backstop=false,pacer.outcome=admitted": 2}, b.read(t, "pacer.server.decisions"))
+		assert.Equal(t, series{refusal: 1}, b.read(t, "pacer.server.dry_run.refusals"))
+		assert.Equal(t, []string{"pacer.server.dry_run.refusal " + refusal + ",pacer.wait=60"}, events())
+	})
+}
+
+func TestMemoryPastItsBound(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBackend()
+		limiter := b.newLimiter(t, server.Config{Rules: []server.Rule{{Limit: server.PerSecond(1)}}, Store: server.NewMemoryStore(10)})
+		for _, step := range []struct{ callers, full int }{{10, 0}, {11, 1}, {1, 0}} {
+			time.Sleep(time.Minute)
+			for i := range step.callers {
+				_, err := limiter.Allow(t.Context(), fmt.Sprint(i))
+				require.NoError(t, err)
+			}
+			assert.Equal(t, series{"": float64(step.full)}, b.read(t, "pacer.server.memory.full"))
+		}
+	})
+}
+
 func TestRulesAreBounded(t *testing.T) {
 	b := newBackend()
 	for i := range 1500 {

@@ -75,8 +75,8 @@ type Rule struct {
 
 // A rule is a Rule that was checked and made ready for use.
 type rule struct {
-	name, label string // the label is the name in the IETF fields
-	key           Key // with keyFunc, ByCaller stands for its value
+	name, label   string // the label is the name in the IETF fields
+	key           Key    // with keyFunc, ByCaller stands for its value
 	keyFunc       func(*http.Request) string
 	match, except []pattern
 	algorithm     Algorithm

@@ -11,6 +11,7 @@ import (
 	"net/http/httputil"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -48,12 +49,12 @@ func (c *gatewayCommand) Run(ctx context.Context, console console) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
-	file, err := rulesfile.Load(c.Rules)
+	file, err := loadRules(c.Rules)
 	if err != nil {
 		return err
 	}
 	if c.Check {
-		return console.listRules(c.Rules, file.Config.Rules)
+		return console.listRules(c.Rules, file)
 	}
 	if err := c.Upstream.checkApartFrom(c.Listen); err != nil {
 		return err
@@ -77,11 +78,24 @@ func (c *gatewayCommand) Run(ctx context.Context, console console) error {
 	return console.listenAndServe(ctx, c.Listen, g.limiter.Wrap(g))
 }
 
-func (c console) listRules(path string, rules []server.Rule) error {
+// loadRules has the collector work harder for a moment. A large file takes hundreds
+// of MiB to parse, and by default the heap would grow to twice that.
+func loadRules(path string) (*rulesfile.File, error) {
+	const gcPercent = 25
+	defer debug.FreeOSMemory()
+	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
+	return rulesfile.Load(path)
+}
+
+func (c console) listRules(path string, file *rulesfile.File) error {
 	table := tabwriter.NewWriter(c.out, 0, 0, 2, ' ', 0)
-	for _, r := range rules {
-		_, _ = fmt.Fprintf(table, "%q\t%v\t%v\tby %v\t%s\n", // Flush reports the error
-			cmp.Or(r.Name, "default"), r.Limit, r.Algorithm, r.Key, cmp.Or(strings.Join(r.Match, ", "), "every request"))
+	for i, r := range file.Config.Rules {
+		covers := cmp.Or(strings.Join(r.Match, ", "), "every request")
+		if r.DryRun {
+			covers += " (dry run)"
+		}
+		_, _ = fmt.Fprintf(table, "%q\t%v\t%v\tby %s\t%s\n", // Flush reports the error
+			cmp.Or(r.Name, "default"), r.Limit, r.Algorithm, file.Keys[i], covers)
 	}
 	_, _ = fmt.Fprintf(table, "%s is valid\n", path)
 	return table.Flush()
@@ -112,7 +126,7 @@ func (g *gateway) reloadOn(ctx context.Context, hangups <-chan os.Signal, path s
 			return
 		case <-hangups:
 		}
-		file, err := rulesfile.Load(path)
+		file, err := loadRules(path)
 		if err == nil {
 			err = g.limiter.Reload(g.configure(file))
 		}

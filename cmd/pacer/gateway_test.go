@@ -50,6 +50,36 @@ rules: {match: /api/, limit: 1/day, tiers: {pro: 2/day}}
 	assert.Equal(t, 200, get(t, p.url+"/about").StatusCode)
 }
 
+func TestGatewayCountsByAHeaderAndTriesARuleOut(t *testing.T) {
+	const rules = `
+version: 1
+rules:
+  - {name: tenant, key: "header:X-Tenant", limit: 2/day}
+  - {name: tried, key: "query:user", limit: 1/day, dry_run: true}
+`
+	output, _ := run(t, "gateway", "--check", "--rules", writeRules(t, rules))
+	assert.Regexp(t, `by header:X-Tenant +every request\n.*by query:user +every request \(dry run\)\n`, output)
+
+	p := startGateway(t, rules, answerOK)
+	for _, tenant := range []string{"a", "b", ""} {
+		for _, want := range []int{200, 200, 429} {
+			got := get(t, p.url+"?user=SECRET", "X-Tenant", tenant)
+			assert.Equal(t, want, got.StatusCode)
+			assert.Equal(t, `"tenant";q=2;w=86400`, got.Header.Get("RateLimit-Policy"))
+		}
+	}
+	p.await("dry run.*rule=tried")
+	assert.NotContains(t, strings.ToUpper(p.output()), "SECRET")
+}
+
+func TestGatewayHoldsAnyHostToTheRuleOfAHost(t *testing.T) {
+	p := startGateway(t, "version: 1\nrules: {match: api.example.com/, limit: 1/day}", answerOK)
+	for i, host := range []string{"api.example.com", "api.example.com", "other.example", "127.0.0.1"} {
+		got := readAnswer(t, p.dial("GET / HTTP/1.1\r\nHost: "+host+"\r\n\r\n"))
+		assert.Equal(t, i > 0, got.StatusCode == 429, host)
+	}
+}
+
 func TestGatewayPassesExchangesUnchanged(t *testing.T) {
 	upstream := startUpstream(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)

@@ -4,7 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"math"
-"net/http"
+	"net/http"
 	"regexp"
 	"strings"
 

@@ -19,14 +19,14 @@ const (
 
 // What is made of a rule is far larger than its text. maxPart bounds a caller, and
 // all of the file but its callers, with each value counted as partNodeCost more than its length.
-const maxPart, partNodeCost = 4 << 20, 16
+const maxPart, partNodeCost = 2 << 20, 16
 
 // A document is the state of one reading. It keeps the first error, after which
 // its nodes have no children, so that readers need not check at each step.
 type document struct {
 	err    *lineError
 	budget int // the bytes that may still be read
-	part int // the same, within maxPart
+	part   int // the same, within maxPart
 }
 
 func (d *document) fail(err *lineError) {
@@ -62,7 +62,7 @@ func (n node) child(value *yaml.Node, name string) node {
 		n.failNamef("aliases make the file more than %d times as large", aliasGrowth)
 	}
 	if n.doc.part -= partNodeCost + len(value.Value); n.doc.part < 0 {
-		n.failNamef("this is too much: one caller, or all but the callers, can take about %d MiB", maxPart>>20)
+		n.failNamef("this is too much: one caller, or all but the callers, can take about %d MiB with aliases written out", maxPart>>20)
 	}
 	if value.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(value.ShortTag(), "!!") {
 		n.failf("tags are not supported: put quotes around text that begins with !")

@@ -12,7 +12,7 @@ import (
 // A rule remembers where it was written, to place the errors that server finds in it.
 type rule struct {
 	server.Rule
-	claim string // what KeyFunc reads
+	claim  string // what KeyFunc reads
 	whole  node
 	fields map[string]node
 }
@@ -43,7 +43,7 @@ func readRule(whole node) rule {
 		"algorithm": func(n node) { n.decode(&r.Algorithm) },
 		"cost":      func(n node) { r.Cost = n.atLeast(1) },
 		"costs":     func(n node) { r.Costs = n.weights() },
-		"dry_run": func(n node) { r.DryRun = n.boolean() },
+		"dry_run":   func(n node) { r.DryRun = n.boolean() },
 		"max_delay": func(n node) { r.MaxDelay = n.duration() },
 	})
 	finishLimit(&r.Limit, whole, r.fields)

@@ -133,6 +133,8 @@ func TestAliasesAreFollowedWithinABound(t *testing.T) {
 		bomb += fmt.Sprintf("- &a%d {<<: [%s]}\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 10))
 	}
 	_, err := parse([]byte(bomb))
+	assert.ErrorContains(t, err, "with aliases written out")
+	_, err = parse([]byte(oneRule + "    match: [&long /" + strings.Repeat("a", 10_000) + strings.Repeat(", *long", 150) + "]"))
 	assert.ErrorContains(t, err, "aliases make the file")
 }
 

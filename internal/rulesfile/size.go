@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 )
 
 // A parsed value takes some 200 bytes, however short its text, and the parser has
@@ -27,12 +28,13 @@ var (
 )
 
 // markStart tells the parser that a file in braces, as JSON is, is not a key.
-// No line moves.
+// All but the brace stays on its line.
 func markStart(data []byte) []byte {
-	if text := bytes.TrimPrefix(data, byteOrderMark); bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
-		return append([]byte("--- "), text...)
+	space, rest, found := bytes.Cut(bytes.TrimPrefix(data, byteOrderMark), []byte("{"))
+	if !found || len(bytes.Trim(space, " \r\n")) > 0 {
+		return data
 	}
-	return data
+	return slices.Concat([]byte("--- {"), space, rest)
 }
 
 // checkSize refuses a file that would take too much memory to parse.
@@ -69,12 +71,12 @@ func countValues(data []byte) (values, end int) {
 	var hasKey bool // one has been counted for the entry that is being read
 	for ; end < len(data) && values <= maxValues; end++ {
 		switch c := data[end]; {
-		case c == ',' || c == '{' || c == '?':
+		case c == ',' || c == '{':
 			values, hasKey = values+2, true
 		case c == ':' && inWord(end-1) && inWord(end+1):
 		case c == ':' && hasKey:
 			values, hasKey = values+1, false
-		case c == ':' || c == '-' && !inWord(end+1):
+		case c == ':' || c == '?' || c == '-' && !inWord(end+1):
 			values += 2
 		case c == '[' || c == '&':
 			values++
@@ -97,7 +99,7 @@ func followsName(before []byte) bool {
 		name = bytes.TrimRight(name, ` "'`)
 		return len(name) > 0 && isWord(name[len(name)-1])
 	}
-	return string(bytes.TrimSpace(before)) == "---"
+	return string(before) == "---"
 }
 
 // closesSoon reports whether the bracket that text begins with is sure to close
