@@ -12,8 +12,8 @@ import (
 // Answered learns from a call that the server admitted, and that left at the given time.
 func (q *Queue[C]) Answered(w *Waiter[C], left, now clock.Instant) {
 	q.latencies.add(w.class(), now.Sub(left), now)
-	q.patience.stayed(now.Sub(w.Began))
-	q.order.answered()
+	q.stays.stayed(now.Sub(w.Began))
+	q.overload.answered()
 	q.loop.callEnded(now)
 }
 

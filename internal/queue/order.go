@@ -13,37 +13,11 @@ import (
 type order struct {
 	newestFirst bool // as the waiters now stand
 
-	hangUps         float64 // recent ones, less what answers have made up for
-	firstAt, lastAt clock.Instant
-
-	// When hang-ups first became common in this backlog, and until when they
-	// count. Calls from before keep their order, behind those that came since.
-	since, until clock.Instant
-
 	served   int // since the patient last had their share
 	sharedAt clock.Instant
 }
 
-func (o *order) hungUp(now clock.Instant) {
-	if o.hangUps == 0 || now.Sub(o.lastAt) > overloadMemory {
-		o.hangUps, o.firstAt = 0, now
-	}
-	o.hangUps, o.lastAt = min(o.hangUps+1, 2*commonHangUps), now
-	together := now.Sub(o.firstAt) < hangUpJitter // as when a whole job is cancelled
-	if o.hangUps >= commonHangUps && !together {
-		o.since, o.until = cmp.Or(o.since, now), now.Add(overloadMemory)
-	}
-}
-
-func (o *order) answered() { o.hangUps = max(o.hangUps-strayOdds, 0) }
-
-func (o *order) hangingUp(now clock.Instant) bool { return now < o.until }
-
 const (
-	// A stray cancellation changes nothing. It takes three, and more than one for every 32 answers.
-	commonHangUps = 2.5
-	strayOdds     = 1.0 / 32
-
 	// While the newest go first, one turn in patientShare is for those who have
 	// outlasted the hang-ups. They would otherwise wait as long as the overload.
 	patientShare = 4
@@ -57,9 +31,8 @@ const (
 // One who had not waited says nothing about the queue.
 func (q *Queue[C]) HungUp(w *Waiter[C], now clock.Instant) {
 	if w.waited {
-		q.lost++
-		q.order.hungUp(now)
-		q.patience.hungUp(now.Sub(w.Began))
+		q.overload.hungUp(now)
+		q.stays.hungUp(now.Sub(w.Began))
 	}
 }
 
@@ -70,7 +43,7 @@ func (q *Queue[C]) place(w *Waiter[C]) Place {
 	case !q.order.newestFirst:
 	case w.promoted:
 		p.rank = math.MinInt64
-	case w.Began >= q.order.since:
+	case w.Began >= q.overload.commonSince:
 		p.rank = -int64(w.Began)
 	}
 	return p
@@ -84,7 +57,7 @@ func (q *Queue[C]) passOver(w *Waiter[C], now clock.Instant) bool {
 	}
 	l, _ := q.latencies.of(w.class())
 	age := now.Sub(w.Began)
-	lasts, likely := q.patience.risk(age, l.usual())
+	lasts, likely := q.stays.risk(age, l.usual())
 	if !likely || lasts > age || now.Add(lasts) >= q.leaveBy(w) {
 		return false
 	}
@@ -104,7 +77,7 @@ func (q *Queue[C]) arrange(now clock.Instant) {
 	}
 
 	o := &q.order
-	hangingUp := o.hangingUp(now)
+	hangingUp := q.overload.hangingUp(now)
 	shareDue := hangingUp && o.served >= patientShare && now.Sub(o.sharedAt) >= shareEvery
 	if q.layout != q.gate.Layout() || o.newestFirst != hangingUp || shareDue {
 		q.sorting.owed = true
@@ -145,7 +118,7 @@ func (q *Queue[C]) sort(newestFirst bool, now clock.Instant) {
 func (q *Queue[C]) share(waiters []*Waiter[C], now clock.Instant) {
 	slices.SortFunc(waiters, func(a, b *Waiter[C]) int { return cmp.Compare(a.Began, b.Began) })
 	for _, w := range waiters[:min(len(waiters), q.order.served/patientShare)] {
-		w.promoted = w.promoted || q.patience.outlasted(now.Sub(w.Began))
+		w.promoted = w.promoted || q.stays.outlasted(now.Sub(w.Began))
 	}
 	q.order.served, q.order.sharedAt = q.order.served%patientShare, now
 }

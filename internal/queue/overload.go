@@ -1,91 +1,83 @@
 package queue
 
 import (
+	"cmp"
 	"time"
 
 	"example.com/pacer/internal/clock"
 )
 
-// overloadMemory is how long lost calls are taken as a sign of more demand than
-// quota. It spans the usual window.
-const overloadMemory = time.Minute
-
-// An overload remembers that calls have been too late.
+// An overload is what lost calls say of there being more demand than quota. A
+// call is lost in one of two ways, and each has its remedy:
+//
+//   - It is too late for its deadline. Then calls like it allow for slow answers.
+//   - Its caller hangs up. Then the newest go first.
+//
+// Either way the gate is told, so that it risks more.
 type overload struct {
-	until     clock.Instant
-	allowed   time.Duration // about the longest time that they had
+	lost int // since a call last left
+
 	late      int
+	lateUntil clock.Instant // when they no longer count
+	allowed   time.Duration // about the longest time that they had
 	arrivedAt clock.Instant // of the latest call
+
+	hangUps         float64 // recent ones, less what answers have made up for
+	firstAt, lastAt clock.Instant
+
+	// When hang-ups first became common in this backlog, and until when they
+	// count. Calls from before keep their order, behind those that came since.
+	commonSince, commonUntil clock.Instant
 }
 
-// steadyLate late calls, with more arriving, are no single burst. By then a [loop] is known too.
-const steadyLate = 2 * loopRun
+const (
+	// overloadMemory is how long a lost call counts. It spans the usual window.
+	overloadMemory = time.Minute
 
-// note remembers a call that was too late, although it had so much time.
-func (o *overload) note(allowed time.Duration, now clock.Instant) {
+	// steadyLate late calls, with more arriving, are no single burst. By then a [loop] is known too.
+	steadyLate = 2 * loopRun
+
+	// A stray cancellation changes nothing. It takes three, and more than one for every 32 answers.
+	commonHangUps = 2.5
+	strayOdds     = 1.0 / 32
+)
+
+// tooLate notes a call that was turned away, although it had so much time.
+func (o *overload) tooLate(allowed time.Duration, now clock.Instant) {
+	o.lost++
 	if o.threatens(2*allowed, now) { // a far hastier call says nothing about the others
 		return
 	}
 	if !o.threatens(allowed, now) {
 		o.late = 0
 	}
-	o.until, o.allowed, o.late = now.Add(overloadMemory), allowed, o.late+1
+	o.lateUntil, o.allowed, o.late = now.Add(overloadMemory), allowed, o.late+1
+}
+
+// hungUp notes a caller who left after waiting.
+func (o *overload) hungUp(now clock.Instant) {
+	o.lost++
+	if o.hangUps == 0 || now.Sub(o.lastAt) > overloadMemory {
+		o.hangUps, o.firstAt = 0, now
+	}
+	o.hangUps, o.lastAt = min(o.hangUps+1, 2*commonHangUps), now
+	together := now.Sub(o.firstAt) < hangUpJitter // as when a whole job is cancelled
+	if o.hangUps >= commonHangUps && !together {
+		o.commonSince, o.commonUntil = cmp.Or(o.commonSince, now), now.Add(overloadMemory)
+	}
+}
+
+func (o *overload) answered() { o.hangUps = max(o.hangUps-strayOdds, 0) }
+
+// hangingUp reports whether hang-ups are common.
+func (o *overload) hangingUp(now clock.Instant) bool { return now < o.commonUntil }
+
+// threatens reports whether calls with about so much time are being lost.
+func (o *overload) threatens(allowed time.Duration, now clock.Instant) bool {
+	return now < o.lateUntil && allowed < o.allowed+o.allowed/2
 }
 
 // overtook reports whether an overload has set in since a call began.
 func (o *overload) overtook(began clock.Instant, allowed time.Duration, now clock.Instant) bool {
 	return o.late >= steadyLate && o.threatens(allowed, now) && o.arrivedAt.Sub(began) > allowed/4
 }
-
-// threatens reports whether calls with about so much time are being lost.
-func (o *overload) threatens(allowed time.Duration, now clock.Instant) bool {
-	return now < o.until && allowed < o.allowed+o.allowed/2
-}
-
-// A loop tells a pool of workers from a service. A worker makes its next call
-// as soon as one ends. If all that are bound to be late were turned away at
-// once, one worker too many would run through the whole job, failing it.
-type loop struct {
-	endedAt clock.Instant
-	ended   int // calls that have just ended, and that no new one has followed yet
-	run     int // late calls in a row that came on the heels of another's end
-}
-
-const (
-	// A call is on the heels of another if it comes within longestHeel, and
-	// within a heelPart of the time between two turns. Few of a service's do.
-	longestHeel = 100 * time.Millisecond
-	heelPart    = 10
-
-	// loopRun such calls in a row are no chance.
-	loopRun = 10
-)
-
-func (l *loop) callEnded(now clock.Instant) {
-	if now.Sub(l.endedAt) > longestHeel {
-		l.ended = 0
-	}
-	l.endedAt = now
-	l.ended++
-}
-
-// callBegan returns how soon it follows the end of another.
-func (l *loop) callBegan(now clock.Instant) (heel time.Duration) {
-	if l.ended == 0 {
-		return clock.Never.Sub(0)
-	}
-	l.ended--
-	return now.Sub(l.endedAt)
-}
-
-// spares reports whether a call that is bound to be late should wait all the same.
-func (l *loop) spares(heel, betweenTurns time.Duration) bool {
-	if heel > min(longestHeel, betweenTurns/heelPart) {
-		l.run = 0
-		return false
-	}
-	l.run = min(l.run+1, loopRun)
-	return l.running()
-}
-
-func (l *loop) running() bool { return l.run == loopRun }

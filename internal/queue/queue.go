@@ -7,7 +7,7 @@
 //   - A call whose deadline would leave no time for the answer is turned away,
 //     as soon as that is certain (deadline.go, latency.go, overload.go).
 //   - While callers hang up, the newest go first, and one who is about to hang
-//     up is passed over (order.go, patience.go).
+//     up is passed over (order.go, stays.go).
 //
 // It is pure: the time is passed in, and its owner holds the lock and the timer.
 package queue
@@ -32,9 +32,8 @@ type Queue[C any] struct {
 	order   order
 
 	latencies latencies
-	patience  patience
+	stays     stays
 
-	lost     int // since a call last left
 	overload overload
 	loop     loop
 
@@ -51,17 +50,17 @@ func (q *Queue[C]) Len() int { return q.len }
 
 // Pass offers w to the gate in an empty queue, and reports whether the gate took it.
 func (q *Queue[C]) Pass(w *Waiter[C], now clock.Instant) bool {
-	_, taken := q.gate.Try(w.Call, Turn{Now: now, Place: w.arrival(), Lost: q.lost})
+	_, taken := q.gate.Try(w.Call, Turn{Now: now, Place: w.arrival(), Lost: q.overload.lost})
 	if taken {
-		q.lost = 0
+		q.overload.lost = 0
 	}
 	return taken
 }
 
 // Push adds w. Like every other change, it must be followed by a dispatch.
 func (q *Queue[C]) Push(w *Waiter[C], now clock.Instant) {
-	if q.len == 0 && !q.order.hangingUp(now) {
-		q.order.since = 0
+	if q.len == 0 && !q.overload.hangingUp(now) {
+		q.overload.commonSince = 0
 	}
 	if !w.pushed {
 		w.pushed, w.heel, q.overload.arrivedAt = true, q.loop.callBegan(now), now
@@ -154,11 +153,11 @@ func (q *Queue[C]) serveFirst(l *lane[C], ahead []Hold, now clock.Instant) bool 
 func (q *Queue[C]) try(w *Waiter[C], ahead []Hold, hurried bool, now clock.Instant) (Hold, bool) {
 	l := w.lane
 	h, taken := q.gate.Try(w.Call, Turn{
-		Now: now, Place: w.arrival(), Ahead: ahead, Lost: q.lost,
+		Now: now, Place: w.arrival(), Ahead: ahead, Lost: q.overload.lost,
 		Waited: w.waited, Backlog: l.byTurn.Len() > 1, Hurried: hurried,
 	})
 	if taken {
-		l.stallsAt, q.lost = 0, 0
+		l.stallsAt, q.overload.lost = 0, 0
 		q.order.served++
 		q.decide(w, Taken, l.hold, now)
 	}
@@ -181,15 +180,15 @@ func (q *Queue[C]) skipContact(l *lane[C], ahead []Hold, now clock.Instant) {
 
 func (q *Queue[C]) decide(w *Waiter[C], verdict Verdict, h Hold, now clock.Instant) {
 	if verdict == TooLate {
-		q.lost++
 		q.loop.callEnded(now)
 		if h.Kind != Firm {
 			h.Until = clock.Never
 		}
 		if w.waitEnds() < q.inTimeUntil(w) {
 			verdict = CannotWait
+			q.overload.lost++
 		} else {
-			q.overload.note(w.allowed(), now)
+			q.overload.tooLate(w.allowed(), now)
 			q.latencies.missed(w.class(), now)
 		}
 	}
