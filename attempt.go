@@ -52,7 +52,7 @@ func (c *call) learn() {
 		o.cached = o.report.Cached
 	}
 	if c.demanded = c.demandedWait(); c.demanded > 0 {
-		o.pause = o.back.Add(pauseFor(c.demanded, c.patience(), c.t.rand.Float64()))
+		o.pause = o.back.Add(pauseFor(c.demanded, c.longestWait(), c.t.rand.Float64()))
 	}
 	c.stage = stageSettled
 	c.next = c.scope.settle(c.req.Context(), &c.waiter, o)

@@ -45,7 +45,7 @@ func (c *call) demandedWait() time.Duration {
 	case r.Penalty:
 		c.tries.penalties++
 		grown := min(firstPenalty<<min(c.tries.penalties-1, 8), longestPenalty)
-		return max(min(grown, c.patience()/2), firstPenalty, uncountedReset(r.Quotas))
+		return max(min(grown, c.longestWait()/2), firstPenalty, uncountedReset(r.Quotas))
 	}
 	return uncountedReset(c.outcome.report.Quotas)
 }
@@ -83,7 +83,7 @@ func (c *call) retryWait() (wait time.Duration, allowed bool) {
 		return max(wait, c.lastResort()), true
 	}
 	if asked := min(r.RetryAfter, longestSpan); asked > wait { // a failure pauses nobody else, but its own retry heeds Retry-After
-		wait = pauseFor(asked, c.patience(), c.t.rand.Float64())
+		wait = pauseFor(asked, c.longestWait(), c.t.rand.Float64())
 	}
 	return wait, true
 }
@@ -99,7 +99,7 @@ func (c *call) nextBackOff() (wait time.Duration, allowed bool) {
 	}
 	// Our own choice of a wait must not cost an attempt that the deadline has room for.
 	if _, ours := c.backOff.(jittered); ours && c.waiter.Deadline != never {
-		if left := c.patience(); firstBackOff <= left && left < wait && wait <= 3*left && left < c.t.maxWait {
+		if left := c.longestWait(); firstBackOff <= left && left < wait && wait <= 3*left && left < c.t.maxWait {
 			wait = clock.Scale(left, 0.9)
 		}
 	}
@@ -116,7 +116,7 @@ func (c *call) hedge(demanded time.Duration) time.Duration {
 	if plain == 0 {
 		plain = min(firstBackOff<<min(c.tries.made-1, 8), longestBackOff)
 	}
-	return max(demanded, min(plain, c.patience()/2))
+	return max(demanded, min(plain, c.longestWait()/2))
 }
 
 // lastResort returns the wait before the last attempt of a call that a backoff has not got
@@ -129,12 +129,12 @@ func (c *call) lastResort() (wait time.Duration) {
 	if !lastOfMany || c.tries.successes != before || habits.resetMisled.Load() || c.outcome.status >= http.StatusInternalServerError {
 		return 0
 	}
-	patience := c.patience()
+	longest := c.longestWait()
 	for _, q := range c.outcome.report.Quotas {
 		if q.Spent() {
 			return 0 // the ledger knows when credit returns
 		}
-		if q.Reset > longestBackOff && q.Reset < patience-time.Second {
+		if q.Reset > longestBackOff && q.Reset < longest-time.Second {
 			wait = max(wait, q.Reset+time.Second) // it may be rounded down
 		}
 	}
@@ -164,9 +164,9 @@ func (j jittered) NextBackOff() time.Duration {
 }
 
 // pauseFor adds jitter, by a luck in [0, 1), to a wait that the server stated. If the caller
-// has the patience for the wait, the jitter leaves most of the rest for the retry.
-func pauseFor(floor, patience time.Duration, luck float64) time.Duration {
+// can wait that long, the jitter leaves most of the rest for the retry.
+func pauseFor(floor, longest time.Duration, luck float64) time.Duration {
 	most := min(max(floor/10, minPauseJitter), maxPauseJitter)
-	spare := max(patience, floor) - floor
+	spare := max(longest, floor) - floor
 	return floor + clock.Scale(min(most, spare/4), luck)
 }

@@ -117,8 +117,8 @@ func (s *scope) hangUp(w *waiter) {
 	s.queue.HungUp(&w.Waiter, localNow())
 }
 
-// patience returns the longest wait from now that w may begin.
-func (s *scope) patience(w *waiter, now instant) time.Duration {
+// longestWait returns the longest wait from now that w may begin.
+func (s *scope) longestWait(w *waiter, now instant) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.queue.LongestWait(&w.Waiter, now)

@@ -78,7 +78,7 @@ func (c *call) planRetry() bool {
 	if c.next.Kind == queue.Firm {
 		earliest = max(earliest, c.next.Until)
 	}
-	allowed = allowed && earliest.Sub(o.back) <= c.patience()
+	allowed = allowed && earliest.Sub(o.back) <= c.longestWait()
 	if !allowed || !o.report.Refused && !c.scope.budget.spend() {
 		c.emit(Event{Kind: EventGiveUp})
 		c.forbidRetry()
@@ -106,7 +106,7 @@ func (c *call) wantsRetry() bool {
 	return retry && c.req.Context().Err() == nil
 }
 
-// patience returns the longest wait that may follow the latest attempt.
-func (c *call) patience() time.Duration {
-	return c.scope.patience(&c.waiter, c.outcome.back)
+// longestWait returns the longest wait that may follow the latest attempt.
+func (c *call) longestWait() time.Duration {
+	return c.scope.longestWait(&c.waiter, c.outcome.back)
 }
