@@ -62,7 +62,7 @@ func (c *call) enterScope() error {
 	c.scope = c.t.scopes.enter(c.t, req)
 
 	w, wishes := &c.waiter, wishesOf(ctx)
-	w.target, w.cost = request.Describe(req)
+	w.target, w.cost = request.Describe(req, !c.scope.ledger.tokenless.Load())
 	w.group, w.cost.Stated = w.target.Group(), wishes.costs
 	w.ticket.charges = c.charges[:0]
 	w.Call, w.Route, w.Number = w, w.target.Route.Hash(), c.t.arrivals.Add(1)

@@ -1,188 +1,127 @@
 package pacer
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
 	"math"
+	"net/http"
 	"slices"
-	"sync"
+	"sync/atomic"
 
+	"example.com/pacer/internal/counter"
+	"example.com/pacer/internal/dialect"
 	"example.com/pacer/internal/queue"
 	"example.com/pacer/internal/request"
 )
 
-// counters are the quotas that a scope's server publishes, and which requests spend each.
+// counters are the quotas that a scope's server publishes. The table tells
+// which of them a request spends, and an account keeps the credit of each.
 type counters struct {
-	Accounts []*account
-	Routes   routes
-	NextID   bucketID
-	Contact  contact
+	table    counter.Table
+	accounts map[bucketID]*account
+	readings []counter.Reading // room for those of the next answer
 
-	// Layout changes whenever a path may have come to use other quotas.
-	Layout int
+	hasTokens bool        // one of them has counted tokens
+	tokenless atomic.Bool // the server has answered, and none has: the text of a body does not matter
 }
 
-// A bucketID names a bucket within its ledger.
-type bucketID int
+type (
+	bucketID = counter.ID    // names a bucket within its ledger
+	quotaKey = counter.Quota // is how answers name a quota
+)
 
-// An account is a bucket, and what the ledger knows about who uses it.
+// An account is the bucket of one counter.
 type account struct {
 	localBucket
-	HeardOn   path    // the path of the latest answer
-	OpenedOn  path    // the path whose request last found the quota full
-	OpenUntil instant // the earliest that it can be full again
-	ScoutAt   instant // when a scout last left, until it is answered
-	Wide      bool    // a scout was refused: new areas use this quota too
+	counter *counter.Counter
+	meter   request.Meter
+	scoutAt instant // when a scout last left, until it is answered
+	area    uint32  // of the latest request that it refused
 }
 
-func (l *counters) account(id bucketID) *account {
-	for _, a := range l.Accounts {
-		if a.ID == id {
-			return a
-		}
-	}
-	return nil
+// usualQuotas is room for the counters of most requests, so that they allocate nothing.
+const usualQuotas = 4
+
+// account returns nil for a counter that has been forgotten.
+func (l *counters) account(id bucketID) *account { return l.accounts[id] }
+
+// allAccounts returns them oldest first. There may be thousands, one for each id.
+func (l *counters) allAccounts() []*account {
+	return slices.SortedFunc(maps.Values(l.accounts), func(a, b *account) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 // check returns what holds d up longest. It may leave if that ends by now.
 // It may not take from a quota that a request ahead of it waits for, or small
 // requests would starve a large one.
 func (l *counters) check(d *demand, own *limits, ahead []hold, now instant) hold {
-	h := hold{Until: now}
-	extend := func(until instant, kind queue.Kind, cause Cause, quota bucketID) {
-		if until > h.Until {
-			h = hold{Until: until, Kind: kind, Cause: string(cause), Quota: int(quota)}
-		}
+	plan, longest := l.table.Plan(&d.target), hold{Until: now}
+	if until, id := plan.Contact(); until > now && !d.hurried {
+		longest = hold{Until: until, Kind: queue.Contact, Cause: string(CauseFirstContact), Quota: int(id)}
 	}
-
-	r := l.Routes.nearest(&d.target.Route)
-	if r == nil {
-		if !d.hurried {
-			extend(l.Contact.readyAt(now), queue.Contact, CauseFirstContact, 0)
+	for _, use := range plan.Uses(make([]counter.Use, 0, usualQuotas)) {
+		a := l.accountOf(use)
+		c := l.claim(d, a, use, own, now)
+		if use.Leeway > 0 && a.inFlight() < float64(use.Leeway)*a.cost(c.weight) {
+			continue
 		}
-		return h
-	}
-	for _, k := range r.Links {
-		a := l.account(k.Bucket)
-		at, firm := a.readyAt(l.claim(d, a, k, own, now), now)
+		at, firm := a.readyAt(c, now)
 		for _, earlier := range ahead {
 			if earlier.Quota == int(a.ID) && earlier.Until > at {
 				at, firm = earlier.Until, false
 			}
 		}
-		switch {
-		case at <= now || !own.believes(a.History.last(), now):
-		case !a.mayScout(r, &d.target.Route):
-			cause := CauseQuota
-			if a.PausedUntil > now {
-				cause = CausePause
-			}
-			extend(at, firmIf(firm), cause, a.ID)
-		case a.ScoutAt != 0:
-			extend(min(at, a.ScoutAt.Add(probePatience)), queue.Open, CauseQuota, a.ID)
+		h := hold{Until: at, Kind: firmIf(firm), Cause: string(CauseQuota), Quota: int(a.ID)}
+		if use.Doubtful { // it waits only for another scout, and not in the line for this quota
+			h.Until, h.Kind, h.Quota = min(at, a.scoutAt.Add(probePatience)), queue.Open, -h.Quota
+		} else if a.pausedUntil() > now {
+			h.Cause = string(CausePause)
+		}
+		if h.Until > longest.Until && own.believes(a.lastSent(), now) {
+			longest = h
 		}
 	}
-	return h
+	return longest
 }
 
-// mayScout reports whether a request to p may go although a is dry. A server
-// that names its quotas has several, and p is in an area of the API that has
-// never been seen to use this one.
-func (a *account) mayScout(nearest *route, p *path) bool {
-	return nearest.Path.Area != p.Area && !a.Wide && a.Quota.named()
-}
+func (l *counters) accountOf(use counter.Use) *account { return l.accounts[use.Counter.ID()] }
 
 // take charges d, which check has let go, and fills in its ticket.
 func (l *counters) take(d *demand, t *ticket, own *limits, now instant) {
-	r := l.Routes.nearest(&d.target.Route)
-	if r == nil {
-		t.blind = true
-		l.Contact.sent(now)
-		return
-	}
-	for _, k := range r.Links {
-		a := l.account(k.Bucket)
-		c := l.claim(d, a, k, own, now)
-		if a.mayScout(r, &d.target.Route) {
-			if at, _ := a.readyAt(c, now); at > now {
-				a.ScoutAt, t.scout = now, true
-			}
+	plan := l.table.Plan(&d.target)
+	for _, use := range plan.Uses(make([]counter.Use, 0, usualQuotas)) {
+		a := l.accountOf(use)
+		c := l.claim(d, a, use, own, now)
+		if !use.Doubtful {
+			t.daring = t.daring || a.pausedUntil() > now
+		} else if at, _ := a.readyAt(c, now); at > now {
+			a.scoutAt, t.scout = now, t.scout || a.credit() < a.cost(c.weight)
 		}
-		t.daring = t.daring || a.PausedUntil > now && !t.scout
 		t.charges = append(t.charges, a.spend(c, now))
+	}
+	t.planned = plan.Send(now)
+	l.closeDropped()
+}
+
+func (l *counters) closeDropped() {
+	for _, id := range l.table.Dropped() {
+		delete(l.accounts, id)
 	}
 }
 
-func (l *counters) claim(d *demand, a *account, k link, own *limits, now instant) claim {
-	c := claim{weight: d.weight(a.Quota, k.Cost), backlog: d.backlog, hurried: d.hurried, losing: d.lost > 0}
-	if c.weight > a.Size && !d.retry {
+func (l *counters) claim(d *demand, a *account, use counter.Use, own *limits, now instant) claim {
+	c := claim{weight: d.cost.Weight(&a.meter, use.Cost), backlog: d.backlog, hurried: d.hurried, losing: d.lost > 0}
+	if c.weight > a.size() && !d.retry {
 		c.weight = 1 // only the server can tell whether it fits, so ask at once
 	}
-	if _, stated := d.stated(a.Quota); stated {
-		c.least = min(c.weight, a.Size)
+	if _, stated := d.cost.StatedFor(&a.meter); stated {
+		c.least = min(c.weight, a.size())
 	}
-	c.blocked = math.Floor(own.reserve * a.Size)
-	if n := l.Contact.uncharged(now); n > 0 {
+	c.blocked = math.Floor(own.reserve*a.size()) + max(use.Upfront-c.weight, 0)
+	if n := l.table.Uncharged(use.Counter, now); n > 0 {
 		c.blocked += float64(n) * a.cost(c.weight)
 	}
 	return c
-}
-
-// tooLarge returns a quota that can never hold the cost that d's caller stated.
-func (l *counters) tooLarge(d *demand) (quota quotaKey, cost int64, found bool) {
-	if len(d.cost.Stated) == 0 {
-		return quotaKey{}, 0, false
-	}
-	if r := l.Routes.nearest(&d.target.Route); r != nil {
-		for _, k := range r.Links {
-			a := l.account(k.Bucket)
-			if cost, ok := d.stated(a.Quota); ok && a.Quota.Limit > 0 && float64(cost) > a.Size && k.Unheard == 0 && r.Path == d.target.Route {
-				return a.Quota, cost, true
-			}
-		}
-	}
-	return quotaKey{}, 0, false
-}
-
-// lane returns a number that is equal for requests that need the same quotas.
-func (l *counters) lane(p *path) uint64 {
-	r := l.Routes.nearest(p)
-	if r == nil {
-		return 0
-	}
-	var lane uint64
-	for _, k := range r.Links {
-		id := 2 * uint64(k.Bucket)
-		if l.account(k.Bucket).mayScout(r, p) {
-			id++
-		}
-		lane = lane*lanePrime + id
-	}
-	return lane
-}
-
-// shareWith is for a fleet's store that has failed: so many replicas spend each quota alike, and its credit is stale.
-func (l *counters) shareWith(replicas int, now instant) {
-	for _, a := range l.Accounts {
-		if replicas > 1 {
-			a.shareWith(replicas)
-			a.forgetCredit(now)
-		}
-	}
-}
-
-// paused reports whether one of the quotas is paused.
-func (l *counters) paused(own *limits, now instant) bool {
-	for _, a := range l.Accounts {
-		if a.PausedUntil > now && own.believes(a.History.last(), now) {
-			return true
-		}
-	}
-	return false
-}
-
-// stated returns the cost that d's caller gave for q, if any.
-func (d *demand) stated(q quotaKey) (cost int64, ok bool) {
-	return d.cost.StatedFor(new(request.NewMeter(q.Name, q.Unit)))
 }
 
 // weight estimates what d takes from q, given what the server last said that its route costs, if anything.
@@ -190,29 +129,200 @@ func (d *demand) weight(q quotaKey, routeCost float64) float64 {
 	return d.cost.Weight(new(request.NewMeter(q.Name, q.Unit)), routeCost)
 }
 
+// spentBy returns the accounts that d is expected to wait for.
+func (l *counters) spentBy(d *demand) (accounts []*account) {
+	plan := l.table.Plan(&d.target)
+	for _, use := range plan.Uses(make([]counter.Use, 0, usualQuotas)) {
+		if !use.Doubtful {
+			accounts = append(accounts, l.accountOf(use))
+		}
+	}
+	return accounts
+}
+
+// tooLarge returns a quota that can never hold the cost that d's caller stated.
+func (l *counters) tooLarge(d *demand) (quota quotaKey, cost int64, found bool) {
+	if len(d.cost.Stated) == 0 {
+		return quotaKey{}, 0, false
+	}
+	plan := l.table.Plan(&d.target)
+	for _, use := range plan.Uses(make([]counter.Use, 0, usualQuotas)) {
+		a := l.accountOf(use)
+		if cost, ok := d.cost.StatedFor(&a.meter); ok && use.Sure && a.Quota.Limit > 0 && float64(cost) > a.size() {
+			return a.Quota, cost, true
+		}
+	}
+	return quotaKey{}, 0, false
+}
+
+// lane returns a number that is equal for requests that need the same counters.
+func (l *counters) lane(d *demand) uint64 {
+	plan := l.table.Plan(&d.target)
+	return plan.Lane()
+}
+
+// A hearing is what an answer said of one counter.
+type hearing struct {
+	account       *account
+	quota         dialect.Quota
+	weight        float64 // of the request
+	earliest, due instant // bounds on the reset, or zeros
+	culprit       bool    // this quota is why it was refused, and its credit tells when to go on
+}
+
+// settle learns from the outcome of a request that left with ticket t, and appends what it heard to news.
+func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news []hearing) []hearing {
+	answer := counter.Answer{Left: t.left, Back: back, Verdict: o.forTable(), Pause: o.pause, Scouted: t.scout}
+	answer.Readings = l.readings[:0]
+	quotas := make([]*dialect.Quota, 0, usualQuotas)
+	for i := range o.report.Quotas {
+		if q := &o.report.Quotas[i]; q.Remaining >= 0 && !slices.ContainsFunc(o.report.Quotas, q.Echoes) {
+			key, r := quotaKey{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: q.Window}, newReading(*q, t.left, back)
+			quotas, answer.Readings = append(quotas, q), append(answer.Readings, counter.Reading{
+				Quota: key, Remaining: r.remaining, Weight: d.weight(key, float64(q.Cost)),
+				Fee: counter.Fee{Cost: float64(q.Cost), Upfront: float64(q.Upfront)}, Earliest: r.earliest, Due: r.due,
+			})
+		}
+	}
+	for _, c := range t.charges {
+		if c.waited {
+			answer.Unpaid = append(answer.Unpaid, c.bucket)
+		}
+	}
+	l.table.Settle(&d.target, t.planned, &answer)
+	l.readings = answer.Readings
+
+	for i := range answer.Readings {
+		if read := &answer.Readings[i]; !read.Free {
+			news = append(news, l.hear(d, t, o, read, *quotas[i], back))
+		}
+	}
+	if tokenless := !l.hasTokens && (answer.Verdict == counter.Admitted || l.tokenless.Load()); tokenless != l.tokenless.Load() {
+		l.tokenless.Store(tokenless)
+	}
+	l.forgetUnheard(t, o, news)
+	l.closeDropped()
+	return news
+}
+
+// forTable tells how the server took the attempt.
+func (o *outcome) forTable() counter.Verdict {
+	switch {
+	case o.status == 0 || o.cached:
+		return counter.Unanswered
+	case o.report.Refused:
+		return counter.Refused
+	case o.status == http.StatusNotModified:
+		return counter.Unchanged
+	case o.status >= http.StatusInternalServerError:
+		return counter.Failed
+	case o.status >= http.StatusBadRequest:
+		return counter.Rejected
+	}
+	return counter.Admitted
+}
+
+// hear passes one quota of an answer to the bucket of its counter.
+func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading, q dialect.Quota, back instant) hearing {
+	r, weight := newReading(q, t.left, back), read.Weight
+	a := l.open(read, r)
+	r.luck = o.luck
+	if r.refused = o.report.Refused; r.refused && !o.report.Final {
+		r.culprit, r.pause, a.area = a.blames(r, weight), o.pause, d.group[request.Area]
+		if o.pause != 0 && r.culprit {
+			r.retryAt = o.back.Add(min(o.report.RetryAfter, longestSpan))
+		}
+	}
+	if t.daring {
+		a.unpause()
+	}
+	if o.status == http.StatusNotModified {
+		a.uncounted(weight, t.left)
+	}
+	if l.table.Uncharged(read.Counter, o.back) > 0 {
+		a.doubt()
+	}
+	if i := slices.IndexFunc(t.charges, func(c charge) bool { return c.bucket == a.ID }); i >= 0 {
+		a.settle(t.charges[i], r)
+	} else {
+		a.adopt(weight, r)
+	}
+	return hearing{a, q, weight, r.earliest, r.due, r.culprit && !a.ignored() && !read.Hidden}
+}
+
+// open returns the account of a reading's counter, which may be new.
+func (l *counters) open(read *counter.Reading, r reading) *account {
+	if read.Mistaken != nil {
+		l.accounts[read.Mistaken.ID()].forgetStrangers()
+	}
+	id, q := read.Counter.ID(), read.Quota
+	if l.accounts[id] == nil {
+		if l.accounts == nil {
+			l.accounts = map[bucketID]*account{}
+		}
+		l.accounts[id] = &account{localBucket: newLocalBucket(id, q, r.size(read.Weight)), counter: read.Counter, meter: request.NewMeter(q.Name, q.Unit)}
+		l.hasTokens = l.hasTokens || l.accounts[id].meter.Measure >= request.Tokens
+	}
+	return l.accounts[id]
+}
+
+// forgetUnheard settles the charges that the answer said nothing of. An error
+// that shows no quota may come from a proxy behind the limiter, and have been counted.
+func (l *counters) forgetUnheard(t *ticket, o *outcome, heard []hearing) {
+	uncounted := len(o.report.Quotas) > 0 || o.cached || o.unsent || o.status != 0 && o.status < http.StatusBadRequest && !o.report.Refused
+	for _, c := range t.charges {
+		a := l.accounts[c.bucket]
+		if a == nil {
+			continue
+		}
+		if t.left >= a.scoutAt {
+			a.scoutAt = 0
+		}
+		if !slices.ContainsFunc(heard, func(h hearing) bool { return h.account == a }) {
+			a.forget(c, t.left, uncounted)
+		}
+	}
+}
+
+// shareWith is for a fleet's store that has failed: so many replicas spend each quota alike, and its credit is stale.
+func (l *counters) shareWith(replicas int, now instant) {
+	for _, a := range l.accounts {
+		if replicas > 1 {
+			a.shareWith(replicas)
+			a.forgetCredit(now)
+		}
+	}
+}
+
+// longestPause returns the pause of a counter that ends last, and whom it surely concerns.
+func (l *counters) longestPause(own *limits, now instant) (group request.Group, until instant) {
+	for _, a := range l.accounts {
+		if a.pausedUntil() > max(until, now) && own.believes(a.lastSent(), now) {
+			group, until = a.counter.Group(), a.pausedUntil()
+			group[request.Area] = a.area
+		}
+	}
+	return group, until
+}
+
+// spent reports whether any counter would hold a request back.
+func (l *counters) spent(own *limits, now instant) bool {
+	for _, a := range l.accounts {
+		if at, _ := a.readyAt(claim{weight: 1, hurried: true}, now); at > now && own.believes(a.lastSent(), now) {
+			return true
+		}
+	}
+	return false
+}
+
 // matches reports whether a stated cost applies to any quota that the server has published.
 func (l *counters) matches(cost request.Stated) bool {
-	return slices.ContainsFunc(l.Accounts, func(a *account) bool { return cost.Matches(new(request.NewMeter(a.Quota.Name, a.Quota.Unit))) })
-}
-
-// maxUnknownCosts bounds the names that are remembered, should a program make them up.
-const maxUnknownCosts = 64
-
-// unknownCosts are the names of stated costs that have been reported to match no quota.
-type unknownCosts struct {
-	mu    sync.Mutex
-	names []string
-}
-
-// add reports whether name is new.
-func (u *unknownCosts) add(name string) bool {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if len(u.names) == maxUnknownCosts || slices.Contains(u.names, name) {
-		return false
+	for _, a := range l.accounts {
+		if cost.Matches(&a.meter) {
+			return true
+		}
 	}
-	u.names = append(u.names, name)
-	return true
+	return false
 }
 
 // reportUnknownCosts tells of each stated cost that a success has shown to match no quota.
@@ -222,9 +332,9 @@ func (c *call) reportUnknownCosts() {
 	}
 	for _, cost := range c.waiter.cost.Stated {
 		c.scope.mu.Lock()
-		known := c.scope.ledger.matches(cost)
+		unknown := c.t.scopes.unknownCosts.Add(cost, c.scope.ledger.matches)
 		c.scope.mu.Unlock()
-		if !known && c.t.scopes.unknownCosts.add(cost.Name) {
+		if unknown {
 			c.emit(Event{Kind: EventUnknownCost, Err: fmt.Errorf("pacer: Cost: the server has published no quota with the unit or name %q", cost.Name)})
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/pacer/internal/counter"
 	"example.com/pacer/internal/dialect"
 	"example.com/pacer/internal/fleet"
 	"example.com/pacer/internal/queue"
@@ -48,7 +49,7 @@ type demand struct {
 type ticket struct {
 	left    instant
 	charges []charge
-	blind   bool // nothing was known of the server
+	planned counter.Ticket
 	scout   bool // it left although a quota that it may not use was dry
 	daring  bool // it left to test a quota's pause that is too long to believe
 	booked  refusal.Ticket
@@ -186,7 +187,7 @@ const lanePrime = 1099511628211
 
 // lane returns a number that is equal for requests that are held back alike.
 func (l *ledger) lane(d *demand) uint64 {
-	lane := l.counters.lane(&d.target.Route)*lanePrime + l.Lane(d.group)
+	lane := l.counters.lane(d)*lanePrime + l.Lane(d.group)
 	if l.fleet != nil {
 		lane = lane*lanePrime + l.fleet.Lane(new(d.forFleet()))
 	}
@@ -195,15 +196,9 @@ func (l *ledger) lane(d *demand) uint64 {
 
 // layout changes whenever a request may have come to belong in another lane.
 func (l *ledger) layout() int {
-	layout := l.counters.Layout + l.Book.Layout()
+	layout := l.table.Layout() + l.Book.Layout()
 	if l.fleet != nil {
 		layout += l.fleet.Layout()
 	}
 	return layout
-}
-
-// paused reports whether a refusal's stated wait still holds some requests back.
-func (l *ledger) paused(own *limits, now instant) bool {
-	isPause := func(r refusal.Ruling) bool { return r.Kind == refusal.Pause }
-	return l.counters.paused(own, now) || slices.ContainsFunc(l.Rulings(now), isPause)
 }

@@ -14,16 +14,6 @@ const (
 	unitConcurrent = "concurrent-requests"
 )
 
-// A quotaKey is how answers name a quota.
-type quotaKey struct {
-	Name, Unit string
-	Limit      int64
-	Window     time.Duration
-}
-
-// named reports whether the server tells this quota from others that it has.
-func (q quotaKey) named() bool { return q.Name != "" && q.Name != "default" }
-
 // A reading is what one answer says of one quota, put on our clock.
 type reading struct {
 	left, back instant // when the request left, and when its answer came

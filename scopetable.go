@@ -1,6 +1,7 @@
 package pacer
 
 import (
+	"container/list"
 	"crypto/sha256"
 	"fmt"
 	"hash/maphash"
@@ -10,28 +11,34 @@ import (
 	"strings"
 	"sync"
 
+	"example.com/pacer/internal/counter"
 	"example.com/pacer/internal/queue"
+	"example.com/pacer/internal/refusal"
 	"example.com/pacer/internal/request"
 )
 
 // A scopeTable finds the scope of a request, and forgets those not in use.
 type scopeTable struct {
 	callers      request.Callers
-	unknownCosts unknownCosts
+	unknownCosts request.UnknownCosts
 
-	mu      sync.Mutex
-	byKey   map[uint64]*scope
-	sweepAt int // the size at which to sweep
+	mu     sync.Mutex
+	byKey  map[uint64]*scope
+	byAge  list.List      // of those keys, by when each was added or last spared
+	pauses counter.Pauses // of scopes that have been forgotten
 }
 
 const (
-	// scopeTurnover new scopes bring a sweep of those that have credit to
-	// spare, and have not been used since the last.
-	scopeTurnover = 4096
+	// Past fewScopes, each new scope takes the place of one that is idle. Of a
+	// paused one only the pause is kept.
+	fewScopes = 8000
 
-	// Past maxScopes, the others are swept too. Only a scope with calls in
-	// progress or a running pause is always kept.
+	// Up to maxScopes, those that are in use or have a spent quota are spared.
+	// Past that, only those with calls in progress are.
 	maxScopes = 32_768
+
+	// Each new scope looks at so many old ones, so that the table shrinks as fast as it can grow.
+	scopesLookedAt = 4
 )
 
 // scopeSeed is random, so that nobody can choose two credentials that collide.
@@ -96,44 +103,68 @@ func (table *scopeTable) use(key uint64, fresh *scope) *scope {
 	table.mu.Lock()
 	defer table.mu.Unlock()
 	s := table.byKey[key]
-	if s == nil {
-		if s = fresh; s == nil {
-			return nil
-		}
-		if len(table.byKey) >= table.sweepAt {
-			table.sweepLocked()
-		}
-		table.byKey[key] = s
+	switch {
+	case s != nil:
+		s.recent = true
+	case fresh == nil:
+		return nil
+	default:
+		s = fresh
+		table.addLocked(key, s)
 	}
-	s.recent = true
 	s.users.Add(1)
 	return s
 }
 
-func (table *scopeTable) sweepLocked() {
-	crowded, now := len(table.byKey) > maxScopes, localNow()
-	kept := make(map[uint64]*scope)
-	for key, s := range table.byKey {
-		if s.users.Load() > 0 || s.paused(now) || !crowded && (s.recent || s.spent(now)) {
-			kept[key] = s
-		}
-		s.recent = false
+func (table *scopeTable) addLocked(key uint64, s *scope) {
+	if table.byKey == nil {
+		table.byKey = map[uint64]*scope{}
 	}
-	// Sweeps grow rarer as more is kept, so that each new scope pays a constant share.
-	table.byKey, table.sweepAt = kept, len(kept)+max(scopeTurnover, len(kept)/2)
+	now := localNow()
+	for looked := 0; looked < scopesLookedAt && len(table.byKey) >= fewScopes; looked++ {
+		if oldest := table.byAge.Front(); table.forgetLocked(oldest.Value.(uint64), now) {
+			table.byAge.Remove(oldest)
+		} else {
+			table.byAge.MoveToBack(oldest)
+		}
+	}
+	table.byKey[key] = s
+	table.byAge.PushBack(key)
+	if p, found := table.pauses.Take(key); found && p.Until > now {
+		s.ledger.Adopt(refusal.Ruling{Kind: refusal.Pause, Group: p.Group, Until: p.Until}, now)
+	}
 }
 
-func (s *scope) paused(now instant) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.ledger.paused(&s.t.limits, now)
+// forgetLocked drops the scope under key, unless it is to be spared, and reports whether it did.
+func (table *scopeTable) forgetLocked(key uint64, now instant) bool {
+	s, hasRoom := table.byKey[key], len(table.byKey) < maxScopes
+	if s.users.Load() > 0 || s.recent && hasRoom {
+		s.recent = false
+		return false
+	}
+	if pause, spent := s.holds(now); pause.Until > now {
+		table.pauses.Keep(key, pause, now)
+	} else if spent && hasRoom {
+		return false
+	}
+	delete(table.byKey, key)
+	return true
 }
 
-// spent reports whether a request would have to wait, which a new scope would not know.
-func (s *scope) spent(now instant) bool {
+// holds returns what s knows and a new scope would not: the pause that ends
+// last, for as long as it is believed, and whether a request would have to wait.
+func (s *scope) holds(now instant) (longest counter.Pause, spent bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.ledger.check(&demand{hurried: true, impatient: true}, &s.t.limits, nil, now).Until > now
+	l, own := &s.ledger, &s.t.limits
+	longest.Group, longest.Until = l.longestPause(own, now)
+	for _, r := range l.Rulings(now) {
+		if r.Kind == refusal.Pause && r.Until > longest.Until {
+			longest = counter.Pause{Group: r.Group, Until: r.Until}
+		}
+	}
+	longest.Until = min(longest.Until, now.Add(own.belief()))
+	return longest, l.spent(own, now) || l.check(&demand{hurried: true, impatient: true}, own, nil, now).Until > now
 }
 
 func (table *scopeTable) all() []*scope {

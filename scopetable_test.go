@@ -10,7 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/jarcoal/httpmock"
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"example.com/pacer"
 )
@@ -27,7 +29,7 @@ func TestMemoryIsBounded(t *testing.T) {
 			rt := pacer.NewTransport(responderTransport(func(req *http.Request) (*http.Response, error) {
 				return leaving(99, "X-RateLimit-Resource", req.URL.Path)(req)
 			}))
-			const half = 3 * 4096 // whole turnovers of the table, so that both readings find it equally full
+			const half = 12_000 // more than any table holds
 			heapAfter := func(from int) int64 {
 				for i := range half {
 					url, key := vary(from + i)
@@ -61,4 +63,28 @@ func TestFloodOfScopesKeepsThoseThatMatter(t *testing.T) {
 		requireOK(t, <-busy)
 		assert.Equal(t, "busy.test", rt.Snapshot()[0].Host)
 	})
+}
+
+func TestOnlyThePauseIsKeptOfAnIdleScope(t *testing.T) {
+	for name, refusal := range map[string]httpmock.Responder{
+		"of a scope": refuse("3600"),
+		"of a quota": reply(429, "Retry-After", "3600", "X-RateLimit-Limit", "10", "X-RateLimit-Remaining", "0"),
+	} {
+		inBubble(t, name, func(t *testing.T) {
+			rt := pacer.NewTransport(responderTransport(refusal))
+			call := func(key int) result {
+				return get(pacer.NoWait(t.Context()), rt, apiURL, "X-Api-Key", strconv.Itoa(key))
+			}
+			const keys = 12_000
+			for key := range keys {
+				require.Equal(t, 429, call(key).status)
+			}
+			assert.LessOrEqual(t, len(rt.Snapshot()), 8000)
+			for key := range keys {
+				require.GreaterOrEqual(t, requireWaitError(t, call(key), pacer.CausePause), time.Hour)
+			}
+			time.Sleep(2 * time.Hour)
+			assert.Equal(t, 429, call(0).status, "the pause has ended")
+		})
+	}
 }

@@ -42,7 +42,7 @@ func (s *scope) state() ScopeState {
 			state.Paused = max(state.Paused, r.Until.Sub(now))
 		}
 	}
-	for _, a := range s.ledger.Accounts {
+	for _, a := range s.ledger.allAccounts() {
 		q := Quota{Name: a.Quota.Name, Unit: a.Quota.Unit, Limit: a.Quota.Limit, Window: a.Quota.Window, Reset: Unknown}
 		q.Remaining = int64(max(min(a.Edge-a.Sent, a.Size, 1<<62), 0))
 		if due := a.Refill.Latest.Due; due != 0 {

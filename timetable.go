@@ -23,14 +23,10 @@ type booking struct {
 
 // timetable returns an empty one for requests that need the same quotas as d.
 func (l *ledger) timetable(d *demand, own *limits, now instant) *timetable {
-	p := &d.target.Route
 	t := &timetable{now: now}
-	if r := l.Routes.nearest(p); r != nil {
-		for _, k := range r.Links {
-			a := l.account(k.Bucket)
-			if a.understood() && !a.mayScout(r, p) && own.believes(a.History.last(), now) {
-				t.quotas = append(t.quotas, booking{account: a})
-			}
+	for _, a := range l.spentBy(d) {
+		if a.understood() && own.believes(a.lastSent(), now) {
+			t.quotas = append(t.quotas, booking{account: a})
 		}
 	}
 	return t

@@ -17,7 +17,7 @@ const reach = 1 << 20
 const streamBytes = 4 << 10
 
 // readContent returns what req's body holds. One that cannot be read is taken for text.
-func readContent(req *http.Request, length int64) content {
+func readContent(req *http.Request, length int64, tokensMatter bool) content {
 	if length <= 0 {
 		return content{}
 	}
@@ -31,7 +31,7 @@ func readContent(req *http.Request, length int64) content {
 	case req.Method != http.MethodPost, req.GetBody == nil, !mayBeJSON(kind):
 		return content{}
 	}
-	return readCopy(req, length)
+	return readCopy(req, length, tokensMatter)
 }
 
 // mayBeJSON allows for the types that fetch and curl give to a body that has none.
@@ -41,12 +41,12 @@ func mayBeJSON(kind string) bool {
 
 // readCopy reads the body through GetBody. Some SDKs return from it the very
 // reader that is about to be sent, rewound. So it is called again at the end.
-func readCopy(req *http.Request, length int64) content {
+func readCopy(req *http.Request, length int64, tokensMatter bool) content {
 	body, err := req.GetBody()
 	if err != nil || body == nil {
 		return content{}
 	}
-	ends := &bodyEnds{length: length}
+	ends := &bodyEnds{length: length, tokensMatter: tokensMatter}
 	ends.readFrom(body)
 	closeCopy(req, body)
 	if body, err = req.GetBody(); err == nil && body != nil {
@@ -64,9 +64,10 @@ func closeCopy(req *http.Request, body io.ReadCloser) {
 
 // bodyEnds is a writer that scans the two ends of the body that is written to it.
 type bodyEnds struct {
-	length  int64
-	pieces  []byte // of a body that comes in several writes
-	content content
+	length       int64
+	tokensMatter bool
+	pieces       []byte // of a body that comes in several writes
+	content      content
 }
 
 var errEnough = errors.New("enough of the body has been read")
@@ -80,7 +81,7 @@ func (e *bodyEnds) readFrom(body io.Reader) {
 	}
 	head := asString(e.pieces)
 	if int64(len(head)) >= e.length {
-		e.content = scanWhole(head)
+		e.scan(endsOf(head))
 		return
 	}
 	var tail []byte
@@ -89,7 +90,27 @@ func (e *bodyEnds) readFrom(body io.Reader) {
 			tail, _ = io.ReadAll(io.LimitReader(body, reach))
 		}
 	}
-	e.content = scanEnds(head, e.length-int64(len(head)+len(tail)), asString(tail))
+	e.scan(head, e.length-int64(len(head)+len(tail)), asString(tail))
+}
+
+// endsOf returns the parts of a body that are within reach, and how many bytes lie between them.
+func endsOf(body string) (head string, between int64, tail string) {
+	if len(body) <= 2*reach {
+		return body, 0, ""
+	}
+	return body[:reach], int64(len(body) - 2*reach), body[len(body)-reach:]
+}
+
+// scan passes over most bodies, for a search is ten times as fast as a scan.
+func (e *bodyEnds) scan(head string, between int64, tail string) {
+	if e.tokensMatter || mayNameCounter(head) || mayNameCounter(tail) {
+		e.content = scanEnds(head, between, tail)
+	}
+}
+
+// mayNameCounter begins each search at a byte that is rare in prose.
+func mayNameCounter(text string) bool {
+	return strings.Contains(text, `"model"`) || strings.Contains(text, `query"`)
 }
 
 func (e *bodyEnds) Write(piece []byte) (int, error) { return e.WriteString(asString(piece)) }
@@ -97,7 +118,7 @@ func (e *bodyEnds) Write(piece []byte) (int, error) { return e.WriteString(asStr
 func (e *bodyEnds) WriteString(piece string) (int, error) {
 	if e.pieces == nil {
 		if int64(len(piece)) >= e.length {
-			e.content = scanWhole(piece)
+			e.scan(endsOf(piece))
 			return 0, errEnough
 		}
 		most := e.length

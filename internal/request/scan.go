@@ -8,9 +8,10 @@ import (
 // content is what a body shows of its counter and its cost.
 type content struct {
 	model      uint32 // or 0
-	maxTokens  int64  // the most that an answer may hold, or 0
-	answers    int64  // how many are asked for, or 0
-	media      int    // images, sounds and documents
+	graphQL    bool
+	maxTokens  int64 // the most that an answer may hold, or 0
+	answers    int64 // how many are asked for, or 0
+	media      int   // images, sounds and documents
 	mediaBytes int64
 }
 
@@ -20,6 +21,7 @@ type field uint8
 const (
 	noField field = iota
 	modelField
+	queryField
 	maxTokensField
 	answersField
 	fields
@@ -27,12 +29,14 @@ const (
 
 // deepest is how far down each field counts. A model further down is one that
 // the request talks about, as a batch does. Settings often have an object of their own.
-var deepest = [fields]int{modelField: 1, maxTokensField: 3, answersField: 2}
+var deepest = [fields]int{modelField: 1, queryField: 1, maxTokensField: 3, answersField: 2}
 
 func fieldNamed(name string) field {
 	switch name {
 	case "model":
 		return modelField
+	case "query":
+		return queryField
 	case "max_tokens", "max_completion_tokens", "max_output_tokens", "max_new_tokens", "max_tokens_to_sample", "max_gen_len", "num_predict",
 		"maxTokens", "maxOutputTokens", "maxNewTokens", "maxTokenCount":
 		return maxTokensField
@@ -57,13 +61,6 @@ type scanner struct {
 type finding struct {
 	value int64
 	depth int
-}
-
-func scanWhole(body string) content {
-	if len(body) <= 2*reach {
-		return scanEnds(body, 0, "")
-	}
-	return scanEnds(body[:reach], int64(len(body)-2*reach), body[len(body)-reach:])
 }
 
 // scanEnds reads a body of which so many bytes between head and tail are out
@@ -93,6 +90,7 @@ func scanEnds(head string, between int64, tail string) content {
 		return 0
 	}
 	c.model, c.maxTokens, c.answers = uint32(value(modelField)), value(maxTokensField), value(answersField)
+	c.graphQL = value(queryField) != 0
 	return c
 }
 
@@ -131,7 +129,7 @@ func (s *scanner) scan(text string) {
 		case ',':
 			expected = noField
 		case ':':
-			if expected > modelField {
+			if expected >= maxTokensField {
 				s.note(expected, leadingNumber(text[i+1:]))
 			}
 		case '"':
@@ -154,8 +152,27 @@ func (s *scanner) readString(str string, expected field, cut bool) field {
 		return fieldNamed(str)
 	case expected == modelField && str != "" && len(str) <= maxModelName && !cut:
 		s.note(modelField, int64(fnv(fnvOffset, str)))
+	case expected == queryField && isOperation(str):
+		s.note(queryField, 1)
 	}
 	return noField
+}
+
+// isOperation reports whether a string, as JSON escapes it, begins as GraphQL does. A search has a "query" too.
+func isOperation(s string) bool {
+	for {
+		switch {
+		case strings.HasPrefix(s, " "):
+			s = s[1:]
+		case strings.HasPrefix(s, `\n`), strings.HasPrefix(s, `\r`), strings.HasPrefix(s, `\t`):
+			s = s[2:]
+		case strings.HasPrefix(s, "#"):
+			_, s, _ = strings.Cut(s, `\n`)
+		default:
+			end := strings.IndexAny(s, ` {(\`)
+			return end >= 0 && (s[0] == '{' || s[:end] == "query" || s[:end] == "mutation" || s[:end] == "fragment")
+		}
+	}
 }
 
 // maxModelName leaves room for an ARN.

@@ -16,12 +16,14 @@ import (
 // A Target is what a request is aimed at. It holds only hashes, because some
 // APIs put a credential in the path.
 type Target struct {
-	Route  Route
-	ID     uint32 // the first id in the path, or 0
-	Object uint32 // all the ids in the path, or 0
-	Model  uint32 // or 0
-	Write  bool
-	Bytes  int64 // in the body, or -1 if that is not stated
+	Route   Route
+	ID      uint32 // the first id in the path, or 0
+	Object  uint32 // all the ids in the path, or 0
+	Model   uint32 // or 0
+	Write   bool
+	Head    bool
+	GraphQL bool  // its body has a "query" that is an operation
+	Bytes   int64 // in the body, or -1 if that is not stated
 }
 
 // A Route is a method and a path with its ids folded away.
@@ -45,19 +47,20 @@ func fnv(hash uint32, s string) uint32 {
 }
 
 // Describe returns what req is aimed at, and what its body shows of its cost.
-func Describe(req *http.Request) (Target, Cost) {
+// If tokens do not matter, a body that names no model is not read for them.
+func Describe(req *http.Request, tokensMatter bool) (Target, Cost) {
 	t := NewTarget(req.Method, req.URL.Path, body.Length(req))
-	c := readContent(req, t.Bytes)
-	t.Model = cmp.Or(t.Model, c.model)
+	c := readContent(req, t.Bytes, tokensMatter || t.Model != 0)
+	t.Model, t.GraphQL = cmp.Or(t.Model, c.model), c.graphQL
 	cost := c.cost(t.Bytes)
-	cost.MayBeFree = req.Method == http.MethodHead || req.Header["If-None-Match"] != nil || req.Header["If-Modified-Since"] != nil
+	cost.MayBeFree = t.Head || req.Header["If-None-Match"] != nil || req.Header["If-Modified-Since"] != nil
 	return t, cost
 }
 
 // NewTarget returns the target of a request with so many bytes in its body.
 func NewTarget(method, path string, bytes int64) Target {
 	method = cmp.Or(method, http.MethodGet)
-	t := Target{Route: Route{Method: fnv(fnvOffset, method)}, Bytes: bytes}
+	t := Target{Route: Route{Method: fnv(fnvOffset, method)}, Head: method == http.MethodHead, Bytes: bytes}
 	t.Write = method != http.MethodGet && method != http.MethodHead && method != http.MethodOptions
 	if method == http.MethodPost {
 		if before, model, action, found := cutModel(path); found {

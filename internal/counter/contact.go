@@ -1,0 +1,48 @@
+package counter
+
+import (
+	"math/bits"
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// A contact paces the requests that leave before it is known what they spend.
+// One goes first. So that a slow endpoint or a long poll holds nobody up, the
+// number in flight then doubles at every step.
+type contact struct {
+	since    clock.Instant
+	inFlight int
+}
+
+const (
+	contactStep = 250 * time.Millisecond
+
+	// contactMemory is how long such a request may still be waiting to be counted.
+	contactMemory = time.Minute
+)
+
+// readyAt returns when another may leave, if so many may go first.
+func (c *contact) readyAt(first int, step time.Duration) clock.Instant {
+	if c.inFlight < first {
+		return 0
+	}
+	return c.since.Add(time.Duration(bits.Len(uint(c.inFlight/first))) * step)
+}
+
+func (c *contact) sent(now clock.Instant) {
+	if c.inFlight == 0 {
+		c.since = now
+	}
+	c.inFlight++
+}
+
+func (c *contact) ended() { c.inFlight-- }
+
+// pending returns how many of those in flight may have yet to be counted.
+func (c *contact) pending(now clock.Instant) int {
+	if now.Sub(c.since) > contactMemory {
+		return 0
+	}
+	return c.inFlight
+}

@@ -1,0 +1,111 @@
+// Package counter tells which of a server's counters each request spends.
+//
+// Answers name a quota, but not the counter behind it. One quota may be counted
+// once for the whole scope, once for each route, or once for each resource: a
+// model, or the first id in a path. A [Table] works that out from the answers:
+//
+//   - A route remembers the counters that its answers showed (route.go, book.go).
+//   - Ids count together until their answers cannot come from one counter, and
+//     models apart until they plainly do (split.go, trail.go).
+//   - A route that never lowers a counter is free (toll.go).
+//   - Where nothing is known, one request goes first (contact.go).
+//
+// It keeps no credit: its owner has a bucket for each [ID]. It is pure: the
+// time is passed in, and its owner holds the lock.
+package counter
+
+import (
+	"time"
+
+	"example.com/pacer/internal/request"
+)
+
+// A Quota is how answers name a limit.
+type Quota struct {
+	Name, Unit string
+	Limit      int64 // or below 0 if it is not stated
+	Window     time.Duration
+}
+
+// named reports whether the server tells this quota from others that it has.
+func (q Quota) named() bool { return q.Name != "" && q.Name != "default" }
+
+// exact reports whether a request's weight is just what it takes, and not an estimate.
+func (q Quota) exact() bool { return q.Unit == "requests" }
+
+// kind returns q without its limit, which may differ from one resource to the next.
+func (q Quota) kind() Quota {
+	q.Limit = 0
+	return q
+}
+
+// An ID names a counter, or a first contact, within its table. It is above 0.
+type ID int
+
+// A Counter is one count that the server keeps of a quota.
+type Counter struct {
+	id    ID
+	quota Quota
+	book  *book
+
+	home    routeName // the route on which it was first heard
+	twinned bool      // another route has a counter of the same quota
+	shown   bool      // an admission has shown it, and not only refusals
+
+	trail   trail
+	mixed   bool // it has been heard on several routes
+	heads   toll // of HEAD requests, which are alike on every route
+	jumps   int  // answers that no single count explains, whichever way requests are divided
+	refused bool // it has been dry at a refusal
+	scouts  int  // that it admitted, although it seemed dry
+}
+
+// ID returns the name of c in its table.
+func (c *Counter) ID() ID { return c.id }
+
+// Quota returns what c counts.
+func (c *Counter) Quota() Quota { return c.quota }
+
+// Group returns the requests that c is set apart for: a model or an id, and the
+// route on which it was first heard if another has a twin. With its quota that
+// is a key on which replicas agree, once each has seen the same division.
+func (c *Counter) Group() (g request.Group) {
+	if g[request.ID] = c.book.resource; c.home.model {
+		g[request.ID], g[request.Model] = 0, c.book.resource
+	}
+	if c.twinned {
+		home := (&request.Target{Route: c.home.Route}).Group()
+		g[request.Method], g[request.Area], g[request.Path] = home[request.Method], home[request.Area], home[request.Path]
+	}
+	return g
+}
+
+// manyJumps are more than a change of plan would cause.
+const manyJumps = 2
+
+// scattered reports whether c's answers come from several nodes that each count alone, or are made up.
+func (c *Counter) scattered() bool { return c.jumps >= manyJumps }
+
+// unproven reports whether c's word is so poor that only a refusal shows it to be dry.
+func (c *Counter) unproven() bool { return c.scattered() && !c.refused }
+
+// isAnothers reports whether s cannot be of c, going by what other routes have heard of it.
+// A name is believed across areas: a server that gives names would have given another.
+func (c *Counter) isAnothers(s *sample) bool {
+	earlier := c.trail.contradictedBy(s)
+	return earlier != nil && earlier.route != s.route && (!c.quota.named() || earlier.area == s.area)
+}
+
+// hear adds s to what is known of c.
+func (c *Counter) hear(s *sample) {
+	if earlier := c.trail.contradictedBy(s); earlier != nil && earlier.route == s.route && c.quota.exact() {
+		c.jumps++
+	}
+	c.mixed = c.mixed || s.route != c.trail.last.route && c.trail.last.back != 0
+	c.shown = c.shown || !s.refused
+	c.refused = c.refused || s.dry()
+	if s.unpaid && s.counted && c.unproven() {
+		c.scouts++
+	}
+	c.trail.add(s)
+}

@@ -1,0 +1,212 @@
+package counter
+
+import (
+	"time"
+
+	"example.com/pacer/internal/clock"
+	"example.com/pacer/internal/request"
+)
+
+// A Plan is what a table expects one request to spend. It holds until the table next changes.
+type Plan struct {
+	table  *Table
+	target *request.Target
+	shared lookup
+	own    lookup // of its resource
+	apart  bool   // its resource has counters of its own
+}
+
+// Plan looks up a request.
+func (t *Table) Plan(target *request.Target) Plan {
+	p := Plan{table: t, target: target, shared: t.scope.lookUp(target)}
+	if p.shared.fit <= newArea {
+		p.apart = target.Model != 0
+	} else {
+		p.apart = resourceOf(target) != 0 && p.shared.route.apart()
+	}
+	if p.apart {
+		if b := t.resources[resourceOf(target)]; b != nil {
+			p.own = b.lookUp(target)
+		}
+	}
+	return p
+}
+
+// A Use is a counter that a request is expected to spend.
+type Use struct {
+	Counter *Counter
+	Fee
+
+	// Sure is true if the last answer to this very route showed the counter.
+	Sure bool
+
+	// Doubtful is true if the counter may not apply. While it is dry, one
+	// request at a time should go ahead as a scout. The answer ends the doubt.
+	Doubtful bool
+
+	// Leeway is how many requests may be in flight whatever a doubtful counter
+	// says. It grows while a counter whose answers are erratic refuses no scout.
+	Leeway int
+}
+
+// Uses appends the counters that the request needs credit in.
+func (p *Plan) Uses(uses []Use) []Use {
+	for _, l := range [...]*lookup{&p.shared, &p.own} {
+		if l.route == nil {
+			continue
+		}
+		for i := range l.route.links {
+			if k := &l.route.links[i]; p.spends(l, k) {
+				use := Use{Counter: k.counter, Fee: k.fee, Sure: l.fit == exact && k.unheard == 0, Doubtful: p.doubts(l, k)}
+				if k.counter.unproven() {
+					use.Doubtful, use.Leeway = true, k.counter.scouts
+				}
+				uses = append(uses, use)
+			}
+		}
+	}
+	return uses
+}
+
+func (p *Plan) spends(l *lookup, k *link) bool {
+	if l == &p.own && p.shared.fit > newArea && !p.shared.route.countsApart(k.counter.quota) {
+		return false // a counter from before the resources were joined
+	}
+	if p.target.Head {
+		return k.counter.heads.state != free
+	}
+	return l.fit != exact || k.toll.state != free
+}
+
+func (p *Plan) doubts(l *lookup, k *link) bool {
+	if l.fit < likely || k.guessed {
+		return true
+	}
+	s := l.route.split(k.counter.quota)
+	return s != nil && l.fit == exact && s.mayMiss(resourceOf(p.target))
+}
+
+// Lane returns a number that is equal for requests with the same plan.
+func (p *Plan) Lane() (lane uint64) {
+	const prime = 1099511628211
+	if p.apart { // the same before its first answer and after, so that a new resource changes no lane
+		if p.shared.route != nil {
+			lane = p.shared.route.name.Hash()
+		}
+		return (lane*prime+uint64(resourceOf(p.target)))*prime + 1
+	}
+	if p.shared.route == nil {
+		return 0
+	}
+	lane = 2 + uint64(min(p.shared.fit, likely))
+	for i := range p.shared.route.links {
+		if k := &p.shared.route.links[i]; p.spends(&p.shared, k) {
+			if lane = (lane*prime + uint64(k.counter.id)) * prime; p.doubts(&p.shared, k) {
+				lane++
+			}
+		}
+	}
+	return lane
+}
+
+// firstContact returns the book whose contact paces the request, or nil if what it spends is known.
+// The first request of a new resource waits for the scope's, and the next for that of the resource.
+func (p *Plan) firstContact() *book {
+	switch {
+	case p.own.book != nil && p.own.fit <= newArea:
+		return p.own.book
+	case p.apart && p.own.book == nil, !p.apart && p.shared.fit <= newArea:
+		return &p.table.scope
+	}
+	return nil
+}
+
+// maxFirst is the most requests that go first to new areas, and to new resources of a small quota.
+const maxFirst = 32
+
+// Contact returns until when the request should wait for an answer that tells
+// what it spends, and a name that is equal for those who wait for the same.
+func (p *Plan) Contact() (until clock.Instant, id ID) {
+	switch b := p.firstContact(); {
+	case b == nil:
+		return 0, 0
+	case b.resource != 0:
+		return b.contact.readyAt(1, p.resourceStep()), b.id
+	case p.apart:
+		return b.contact.readyAt(p.firstResources(), contactStep), scopeContact
+	default:
+		return b.contact.readyAt(min(1+b.areas/manyAreas, maxFirst), contactStep), scopeContact
+	}
+}
+
+// firstResources returns how many new resources may be tried at once: one more
+// for each that was found to count apart, but no more than one counter would bear.
+func (p *Plan) firstResources() int {
+	first := 1
+	if p.shared.route != nil {
+		for _, s := range p.shared.route.splits {
+			if s.state == apart {
+				first = max(first, int(min(float64(s.trust), max(s.trail.last.size, maxFirst))))
+			}
+		}
+	}
+	return first
+}
+
+// resourceStep waits out a usual answer for an id, whose quota is often
+// smaller than a burst. A model's answers are slow, and its quotas large.
+func (p *Plan) resourceStep() time.Duration {
+	const longest = 5 * time.Second
+	if p.target.Model != 0 {
+		return contactStep
+	}
+	last := &p.shared.route.splits[0].trail.last
+	return min(max(2*last.back.Sub(last.left), contactStep), longest)
+}
+
+// A Ticket records how a request left.
+type Ticket struct {
+	own      *book // of its resource, or nil
+	contacts [4]*contact
+}
+
+// Send notes that the request leaves. Every ticket must be settled once.
+func (p *Plan) Send(now clock.Instant) (t Ticket) {
+	scope := &p.table.scope
+	scope.inFlight++
+	if p.firstContact() == scope {
+		t.contacts[0] = &scope.contact
+	}
+	if p.shared.fit == unknown {
+		t.contacts[1] = &scope.blind
+	}
+	if p.apart {
+		t.own = p.table.open(resourceOf(p.target), now)
+		t.own.inFlight++
+		t.own.keep = max(t.own.keep, now)
+		if p.own.fit <= newArea {
+			t.contacts[2] = &t.own.contact
+		}
+		if p.own.fit == unknown {
+			t.contacts[3] = &t.own.blind
+		}
+	}
+	for _, c := range t.contacts {
+		if c != nil {
+			c.sent(now)
+		}
+	}
+	return t
+}
+
+func (t *Ticket) end(scope *book) {
+	scope.inFlight--
+	if t.own != nil {
+		t.own.inFlight--
+	}
+	for _, c := range t.contacts {
+		if c != nil {
+			c.ended()
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package counter
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestAnUnseenPathBorrowsFromTheNearestInItsArea(t *testing.T) {
+	r := newRig(Quota{Name: "search", Unit: "requests", Limit: 30})
+	search := r.call("GET /search/code", "search").Counter
+	r.quota.Name = "core"
+	core := r.call("GET /repos/go/go/issues", "core").Counter
+	assert.Equal(t, []*Counter{search}, r.counters("GET /search/issues"))
+	assert.Equal(t, []*Counter{core}, r.counters("POST /repos/x/y/issues/4"))
+}
+
+func TestWhoMayGoAheadOfADryCounter(t *testing.T) {
+	for _, c := range []struct {
+		known, next string
+		doubtful    bool
+	}{
+		{"GET /users/me", "GET /users/all", false},
+		{"GET /users/me", "POST /users/all", false},
+		{"GET /users/me", "GET /teams/me", true},
+		{"POST /users/login", "GET /users/me", true},
+		{"GET /users/me", "HEAD /users/me", true},
+		{"GET /users/1", "GET /users/1", false},
+		{"GET /users/1", "GET /users/2", true},
+	} {
+		r := newRig(tenAMinute)
+		r.call(c.known, "all")
+		r.call(c.known, "all")
+		require.Len(t, r.uses(c.next), 1)
+		assert.Equal(t, c.doubtful, r.uses(c.next)[0].Doubtful, c)
+		assert.Equal(t, c.doubtful, r.plan(c.known).Lane() != r.plan(c.next).Lane(), "a scout must not queue behind the others: %v", c)
+
+		r.scout(c.next, Refused)
+		assert.Len(t, r.counters(c.next), 1, "a refusal ends the doubt: %v", c)
+	}
+}
+
+func TestAScoutThatIsLetThroughFreesItsRoute(t *testing.T) {
+	for verdict, wantUses := range map[Verdict]int{Admitted: 0, Rejected: 0, Failed: 1, Unanswered: 1} {
+		r := newRig(Quota{Unit: "requests", Limit: 1})
+		r.call("POST /login", "login")
+		r.scout("GET /items", verdict)
+		assert.Len(t, r.uses("GET /items"), wantUses, verdict)
+		assert.Empty(t, r.counters("GET /items"), verdict)
+	}
+}
+
+func TestANewAreaSendsOneRequestFirst(t *testing.T) {
+	r := newRig(tenAMinute)
+	r.call("GET /users", "all")
+	first := r.send("GET /items")
+	assert.Equal(t, contactStep, r.waits("GET /items"))
+	assert.Zero(t, r.waits("GET /users"))
+
+	r.end("GET /items", first, &Answer{Verdict: Failed})
+	r.send("GET /items")
+	assert.Zero(t, r.waits("GET /items"), "an area that only fails is not served one by one")
+}
+
+func TestAreasThatAreNamesStopBeingNew(t *testing.T) {
+	r := newRig(Quota{Unit: "requests", Limit: 1000})
+	all := r.call("GET /a", "all").Counter
+	for i := range 10 * maxRoutes {
+		r.call("GET /user-"+word(i), "all")
+	}
+	assert.Equal(t, []*Counter{all}, r.counters("GET /somebody"))
+	assert.Len(t, r.scope.routes, fewRoutes)
+}
+
+func TestRoutesWhoseAnswersContradictGetACounterEach(t *testing.T) {
+	r := newRig(tenAMinute)
+	a := r.call("GET /rooms/red", "red").Counter
+	assert.Zero(t, a.Group())
+	b := r.call("GET /rooms/blue", "blue")
+	assert.NotSame(t, a, b.Counter)
+	assert.Same(t, a, b.Mistaken)
+	assert.Same(t, a, r.call("GET /rooms/red", "red").Counter)
+
+	replica := newRig(tenAMinute)
+	blue, red := replica.call("GET /rooms/blue", "blue").Counter, replica.call("GET /rooms/red", "red").Counter
+	assert.Equal(t, a.Group(), red.Group())
+	assert.Equal(t, b.Counter.Group(), blue.Group())
+	assert.NotEqual(t, red.Group(), blue.Group())
+}
+
+func TestACounterThatAnswersStopShowingIsDropped(t *testing.T) {
+	r := newRig(tenAMinute)
+	c := r.call("GET /items", "all").Counter
+	for range maxUnheard {
+		require.Len(t, r.uses("GET /items"), 1)
+		r.answer("GET /items", Admitted)
+	}
+	assert.Empty(t, r.uses("GET /items"))
+
+	r.call("GET /items", "all")
+	r.end("GET /items", r.send("GET /items"), &Answer{Verdict: Admitted, Unpaid: []ID{c.ID()}})
+	assert.Empty(t, r.uses("GET /items"), "it got by without credit")
+}
+
+func TestAQuotaThatOnlyRefusalsShowIsHidden(t *testing.T) {
+	r := newRig(tenAMinute)
+	r.answer("GET /items", Admitted)
+	assert.True(t, r.answer("GET /items", Refused, r.spend("all", 10))[0].Hidden)
+	assert.Len(t, r.counters("GET /items"), 1, "its reset is still waited for")
+
+	r.now = r.now.Add(time.Minute)
+	r.call("GET /items", "all")
+	assert.False(t, r.answer("GET /items", Refused, r.spend("all", 10))[0].Hidden)
+}
+
+func TestRoutesAndCountersAreBounded(t *testing.T) {
+	r := newRig(tenAMinute)
+	r.quota.Name = "spent"
+	spent := r.answer("GET /spent", Admitted, r.spend("spent", 10))[0].Counter
+	for i := range 4 * maxCounters {
+		r.quota.Name = word(i)
+		r.call("GET /"+word(i), word(i))
+	}
+	assert.Len(t, r.scope.routes, maxRoutes)
+	assert.Len(t, r.scope.counters, maxCounters)
+	assert.Len(t, r.Dropped(), 3*maxCounters+1)
+	assert.Contains(t, r.scope.counters, spent)
+}

@@ -1,0 +1,218 @@
+package counter
+
+import (
+	"slices"
+
+	"example.com/pacer/internal/clock"
+	"example.com/pacer/internal/request"
+)
+
+// An Answer is how a request ended.
+type Answer struct {
+	Left, Back clock.Instant
+	Verdict    Verdict
+	Readings   []Reading
+	Pause      clock.Instant // until when a refusal said to wait, or 0
+
+	Scouted bool // it left although a doubtful counter was dry
+	Unpaid  []ID // the counters in which it had no proven credit
+}
+
+// A Verdict is how the server took a request.
+type Verdict uint8
+
+// The verdicts.
+const (
+	Unanswered Verdict = iota // or answered by a cache
+	Admitted
+	Unchanged // a 304, which is often free
+	Rejected  // for the client's fault, perhaps before it was counted
+	Failed    // for the server's
+	Refused   // for its rate, or the server's load
+)
+
+// A Reading is what an answer says of one quota.
+type Reading struct {
+	Quota         Quota
+	Remaining     float64
+	Weight        float64 // of the request
+	Fee           Fee
+	Earliest, Due clock.Instant // bounds on the reset, or zeros
+
+	// Settle fills in the rest.
+	Counter  *Counter
+	Opened   bool     // the counter is new
+	Free     bool     // the request took nothing from it
+	Hidden   bool     // only refusals show it, so its credit cannot be followed
+	Mistaken *Counter // which the request was wrongly taken to spend, or nil
+}
+
+// A lesson is one answer on its way into the table.
+type lesson struct {
+	*Table
+	*Answer
+	target      *request.Target
+	shared, own page
+}
+
+// A page is the route that an answer teaches in one book.
+type page struct {
+	near    lookup
+	route   *route // near's if that is exact, or else a new one
+	changed bool
+}
+
+func newPage(b *book, target *request.Target) page {
+	p := page{near: b.lookUp(target)}
+	if p.route = p.near.route; p.near.fit != exact {
+		p.route = newRoute(target, p.near.route, p.near.fit < likely)
+	}
+	return p
+}
+
+// Settle learns from the end of a request, and tells in each reading which counter it is of.
+func (t *Table) Settle(target *request.Target, ticket Ticket, a *Answer) {
+	defer ticket.end(&t.scope)
+	if a.Verdict == Unanswered {
+		return
+	}
+	l := lesson{Table: t, Answer: a, target: target, shared: newPage(&t.scope, target)}
+	if ticket.own != nil {
+		l.own = newPage(ticket.own, target)
+	}
+	for i := range a.Readings {
+		l.read(&a.Readings[i], ticket)
+	}
+	if l.own.route != nil {
+		l.finish(&l.own)
+	}
+	if l.finish(&l.shared); l.shared.changed {
+		t.layout++
+	}
+}
+
+// read files r under its counter.
+func (l *lesson) read(r *Reading, ticket Ticket) {
+	s := sample{
+		route: l.target.Route.Hash(), area: l.target.Route.Area, resource: resourceOf(l.target),
+		left: l.Left, back: l.Back, reset: r.Earliest, remaining: r.Remaining, weight: r.Weight,
+		refused: l.Verdict == Refused, counted: l.Verdict != Refused && l.Verdict != Unchanged,
+	}
+	p := &l.shared
+	if s.resource != 0 && l.divide(r, s, ticket) {
+		if p = &l.own; p.route == nil {
+			*p = newPage(l.open(s.resource, l.Back), l.target)
+		}
+		p.near.book.keep = max(p.near.book.keep, l.Back.Add(r.Quota.Window), r.Due, l.Pause)
+	}
+	c := l.counterOf(r, s, p)
+	k, linked := p.route.attach(c)
+	k.fee, s.unpaid = r.Fee, slices.Contains(l.Unpaid, c.id)
+
+	x, toll := c.trail.sized(s, r.Quota), &k.toll
+	if l.target.Head {
+		toll = &c.heads
+	}
+	freed := toll.observe(c.passageOf(x, l.target.Head, l.Scouted), l.target.Head)
+	p.changed = p.changed || linked || freed
+	r.Counter, r.Free, r.Hidden = c, toll.state == free, s.refused && !c.shown && p.route.admitted
+	c.hear(x)
+}
+
+// divide counts s's vote, and reports whether its resource has a counter of its own.
+func (l *lesson) divide(r *Reading, s sample, ticket Ticket) bool {
+	route := l.shared.route
+	d := route.split(r.Quota)
+	if d == nil {
+		if len(route.splits) == maxLinks {
+			route.splits = slices.Delete(route.splits, 0, 1)
+		}
+		d, l.shared.changed = newSplit(r.Quota.kind(), l.target.Model != 0), true
+		route.splits = append(route.splits, d)
+	}
+	p := past{scouted: l.Scouted, others: l.scope.inFlight - 1}
+	if ticket.own != nil {
+		p.others = ticket.own.inFlight - 1
+	}
+	if b := l.resources[s.resource]; b != nil {
+		p.last = b.latest(r.Quota)
+	}
+	p.forgotten = p.last == nil && (l.Back < l.lostUntil || d.state == apart && ticket.own == nil)
+	if d.observe(d.trail.sized(s, r.Quota), p) {
+		l.shared.changed = true
+	}
+	if d.state == apart {
+		route.unlink(func(k *link) bool {
+			if k.counter.quota == r.Quota {
+				r.Mistaken = k.counter
+			}
+			return k.counter.quota.kind() == d.kind
+		})
+	}
+	return d.state == apart
+}
+
+// counterOf returns the counter in p's book that s is of, which may be a new one.
+func (l *lesson) counterOf(r *Reading, s sample, p *page) *Counter {
+	c, mistaken := p.near.book.identify(r.Quota, s, p.route, l.Readings)
+	if mistaken != nil {
+		r.Mistaken = mistaken
+	}
+	if c != nil {
+		return c
+	}
+	c, dropped := p.near.book.addCounter(l.newID(), r.Quota, p.route.name, l.Readings)
+	if dropped != nil {
+		p.route.unlink(func(k *link) bool { return k.counter == dropped })
+		l.dropped = append(l.dropped, dropped.id)
+	}
+	r.Opened, p.changed = true, true
+	return c
+}
+
+// finish drops the links that the answer has shown to be wrong, and keeps the route if it is worth it.
+func (l *lesson) finish(p *page) {
+	b, r := p.near.book, p.route
+	r.heardAt, r.admitted = l.Back, r.admitted || l.Verdict == Admitted
+	complete, stopped := l.complete(p), l.Verdict == Refused && l.Scouted
+	if complete && r.unlink(func(k *link) bool { return l.misses(r, k) }) {
+		p.changed = true
+	}
+	if stopped && r.confirm() {
+		p.changed = true
+	}
+	if p.near.fit == newArea {
+		b.meetArea(r, l.Answer)
+	}
+	if p.near.fit != exact {
+		if p.changed = (complete || stopped || p.near.fit == newArea) && !p.redundant(); p.changed {
+			b.addRoute(r)
+		}
+	}
+}
+
+// redundant reports whether a book of many routes can do without p's new one.
+func (p *page) redundant() bool {
+	return p.near.fit == likely && len(p.near.book.routes) >= fewRoutes && p.route.actsLike(p.near.route)
+}
+
+// complete reports whether the answer shows all the counters that its request
+// spent. An error that shows none may come from a proxy in front of the limiter.
+// But a route that only ever rejects must not be held for good by a guess.
+func (l *lesson) complete(p *page) bool {
+	if len(l.Readings) > 0 || l.Verdict == Admitted || l.Verdict == Unchanged {
+		return true
+	}
+	return l.Verdict == Rejected && (p.near.fit == unknown || l.Scouted)
+}
+
+// misses reports whether a counter that the answer did not show is gone from
+// the route: the request got by without its credit, or another has taken its place.
+func (l *lesson) misses(r *route, k *link) bool {
+	if shows(l.Readings, k.counter) {
+		return false
+	}
+	k.unheard++
+	replaced := slices.ContainsFunc(l.Readings, func(r Reading) bool { return r.Quota == k.counter.quota })
+	return k.unheard >= maxUnheard || replaced || len(r.links) > maxLinks || slices.Contains(l.Unpaid, k.counter.id)
+}

@@ -1,0 +1,85 @@
+package counter
+
+import (
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// A sample is what one answer showed of one quota.
+type sample struct {
+	route          uint64
+	area, resource uint32
+
+	left, back clock.Instant // when the request left, and when its answer came
+	reset      clock.Instant // the earliest that it can be, or 0 if none was given
+
+	size, remaining, weight float64
+
+	unpaid  bool // it left without proven credit
+	refused bool
+	counted bool // it surely took its weight, unlike a refusal or a 304
+}
+
+// full reports whether the request found its counter full.
+func (s *sample) full() bool { return s.counted && s.remaining+s.weight == s.size }
+
+// dry reports whether the request was refused for lack of credit.
+func (s *sample) dry() bool { return s.refused && s.remaining < s.weight }
+
+// lasts reports whether s's reset was surely still to come at a given time.
+// It allows for a server that rounds a reset up twice.
+func (s *sample) lasts(at clock.Instant) bool {
+	return s.reset != 0 && at < s.reset.Add(-min(time.Second, s.reset.Sub(s.left)/2))
+}
+
+// refillBy returns the most that can have come back by a time at which s
+// lasts: twice what would, if its reset were when a bucket is full again.
+func (s *sample) refillBy(at clock.Instant) float64 {
+	return 2 * (s.size - s.remaining) * float64(at.Sub(s.left)) / float64(s.reset.Sub(s.left))
+}
+
+// exceeds reports whether s shows more credit than can have come back since an earlier sample.
+func (s *sample) exceeds(earlier *sample) bool {
+	return s.left >= earlier.back && earlier.lasts(s.back) && s.remaining > earlier.remaining+earlier.refillBy(s.back)+s.weight
+}
+
+// A trail is what is remembered of answers that are taken to come from one counter.
+type trail struct {
+	last   sample
+	anchor sample // one that later requests will have left after, however many are in flight
+	opened sample // the last to find it full
+}
+
+// contradictedBy returns an earlier sample that cannot be of the same counter as s, or nil.
+func (t *trail) contradictedBy(s *sample) *sample {
+	switch {
+	case !s.counted:
+		return nil
+	case s.full() && s.size == t.opened.size && t.opened.lasts(s.back): // a window opens once
+		return &t.opened
+	case s.size == t.last.size && s.exceeds(&t.last):
+		return &t.last
+	case s.size == t.anchor.size && s.exceeds(&t.anchor):
+		return &t.anchor
+	}
+	return nil
+}
+
+func (t *trail) add(s *sample) {
+	t.last = *s
+	if s.left >= t.anchor.back {
+		t.anchor = *s
+	}
+	if s.full() {
+		t.opened = *s
+	}
+}
+
+// sized returns s with its size, which is the most ever seen to remain if no limit is stated.
+func (t *trail) sized(s sample, q Quota) *sample {
+	if s.size = max(float64(q.Limit), s.remaining); q.Limit < 0 {
+		s.size = max(t.last.size, s.remaining+s.weight)
+	}
+	return &s
+}
