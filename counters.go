@@ -185,7 +185,7 @@ func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news [
 		}
 	}
 	for _, c := range t.charges {
-		if c.waited {
+		if c.probe() {
 			answer.Unpaid = append(answer.Unpaid, c.bucket)
 		}
 	}
@@ -230,7 +230,7 @@ func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading,
 	if r.refused = o.report.Refused; r.refused && !o.report.Final {
 		r.culprit, r.pause, a.area = a.blames(r, weight), o.pause, d.group[request.Area]
 		if o.pause != 0 && r.culprit {
-			r.retryAt = o.back.Add(min(o.report.RetryAfter, longestSpan))
+			r.retryAt = back.Add(min(o.report.RetryAfter, longestSpan))
 		}
 	}
 	if t.daring {

@@ -115,10 +115,10 @@ func (l *ledger) tellFleet(d *demand, t *ticket, o *outcome, heard []hearing, ba
 	}
 	for _, h := range heard {
 		q := &h.quota
-		earliest, due := newReading(h.quota, t.left, back).resetBetween()
+		r := newReading(h.quota, t.left, back)
 		a.Heard = append(a.Heard, fleet.Heard{
 			Quota:     fleet.Quota{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: max(min(q.Window, longestSpan), 0)},
-			Remaining: float64(q.Remaining), Cost: float64(max(q.Cost, 0)), Reset: q.Reset, Earliest: earliest, Due: due, Culprit: h.culprit,
+			Remaining: float64(q.Remaining), Cost: float64(max(q.Cost, 0)), Reset: q.Reset, Earliest: r.earliest, Due: r.due, Culprit: h.culprit,
 		})
 	}
 	l.fleet.Settle(new(d.forFleet()), &t.fleet, &a)

@@ -1,49 +1,44 @@
 package pacer
 
-import "time"
+import (
+	"cmp"
+	"math"
+	"time"
 
-// A localBucket is one quota's credit, fed by the server's answers.
+	"example.com/pacer/internal/dialect"
+	"example.com/pacer/internal/forecast"
+	"example.com/pacer/internal/request"
+)
+
+// A localBucket is one counter's credit, fed by the server's answers.
 //
 // Copying Remaining into a bucket would be wrong, because answers arrive out
 // of order and other requests are in flight. So it keeps what TCP keeps: the
-// running totals Sent and Answered, and an Edge up to which the server is
-// proven to admit. Credit is Edge less Sent, and is spent at once. Past the
-// edge a request needs a forecast from Refill.
+// running totals sent and answered, and an edge up to which the server is
+// proven to admit. Credit is edge less sent, and is spent at once. Past the
+// edge a request needs the word of the forecast.
 //
-// It knows nothing of HTTP, locks or timers. Its fields, like those of all
-// that a ledger holds, are exported so that a fleet can store them.
+// It knows nothing of HTTP, locks or timers.
 type localBucket struct {
 	ID    bucketID
 	Quota quotaKey
 
-	Size                 float64 // the limit, or the most ever seen to remain
-	Sent, Answered, Edge float64
-	History              history
+	sent, answered, edge float64 // in weight, which the forecast's price turns into the quota's units
 
-	// Sent as it stood when the edge last moved. An answer to a request that
+	// sent, as it stood when the edge last moved. An answer to a request that
 	// left before then may be older news, and cannot move the edge back.
-	RaisedAt, LoweredAt float64
+	raisedAt, loweredAt float64
 
-	// UnsureUntil is Sent as it stood when the server last counted otherwise
-	// than we did. Requests that left by then are no evidence of strangers.
-	UnsureUntil float64
+	// sent, as it stood when the server last counted otherwise than we did.
+	// Requests that left by then are no evidence of strangers.
+	unsureUntil float64
 
-	// Lowest is the least that recent answers, in whatever order they were
-	// counted, said remains. It sets the edge while costs are inexact.
-	Lowest struct {
-		Left, Back instant
-		Remaining  float64
-	}
+	// lowest is the least that answers have said remains since nothing was in flight.
+	lowest float64
 
-	Refill refill
-	Price  price
-
-	PausedUntil instant
-	ProbeAt     instant // when a probe last left, until it is answered
-	Pressed     bool    // the last request had to wait for a forecast
-	Jitter      float64 // in [0, 1), drawn at each answer: spreads strangers' probes
-
-	Zeros int // admitted answers that said nothing remains, or -1 once one said otherwise
+	forecast forecast.Forecast
+	paused   instant // until then
+	zeros    int     // admitted answers that said nothing remains, or -1 once one said otherwise
 }
 
 const (
@@ -51,161 +46,318 @@ const (
 	// ever said that nothing remains, before its word is ignored.
 	maxZeros = 3
 
-	// overtaking is the most by which a request is taken to be overtaken on its way.
-	overtaking = 250 * time.Millisecond
+	// probePatience is how long an unanswered probe, which may be a long poll, holds back the next.
+	probePatience = 5 * time.Second
+
+	// While calls are being lost, a slow probe or a guess at strangers would cost more of them.
+	losingPatience = 250 * time.Millisecond
+	losingScatter  = 4 * time.Second
 )
+
+// Units in which a request costs just what it weighs.
+const (
+	unitRequests   = "requests"
+	unitConcurrent = "concurrent-requests"
+)
+
+// A claim is what a waiting request asks of one counter.
+type claim struct {
+	weight  float64 // its cost before the price is applied
+	least   float64 // the cost that the caller stated, or 0: a price may only raise it
+	blocked float64 // credit that is not for spending: the reserve, and requests not yet charged
+	backlog bool    // more requests are waiting
+	hurried bool    // it cannot wait for the sake of learning
+	losing  bool    // calls are running out of time while it waits
+}
 
 // A charge is a bucket's record of one request, to be settled by its answer.
 type charge struct {
-	bucket       bucketID
-	weight, cost float64
-	sent         float64 // Sent, with this request
-	answered     float64 // Answered, when it left
-	weighed      float64 // Price.Weighed, with this request
-	waited       bool    // it went on a forecast, or to test one
+	bucket bucketID
+	forecast.Charge
 }
 
-func (b *localBucket) inFlight() float64 { return b.Sent - b.Answered }
+// probe reports whether the request left without proven credit, or to test the forecast.
+func (c charge) probe() bool { return c.Basis >= forecast.AsProbe }
 
-// ignored reports whether admissions have shown the quota's headers to be false.
-func (b *localBucket) ignored() bool { return b.Zeros >= maxZeros && b.Size > 1 && b.Quota.Window == 0 }
+func newLocalBucket(id bucketID, q quotaKey, size float64) localBucket {
+	costs := forecast.Estimated
+	if q.Unit == unitRequests || q.Unit == unitConcurrent {
+		costs = forecast.Exact
+	} else if request.NewMeter(q.Name, q.Unit).Measure == request.OutputTokens {
+		costs = forecast.Late
+	}
+	return localBucket{ID: id, Quota: q, forecast: forecast.New(size, costs)}
+}
 
-// cost returns what a request of the given weight is expected to take.
-func (b *localBucket) cost(weight float64) float64 {
-	return min(weight*b.Price.factor(b.Size, b.Refill.Drip.On), b.Size)
+// readyAt returns the earliest time at which c may be sent, as things stand,
+// and whether that is firm: no answer now awaited could bring it forward.
+func (b *localBucket) readyAt(c claim, now instant) (at instant, firm bool) {
+	switch {
+	case b.paused > now:
+		return b.paused, true
+	case b.Quota.Unit == unitConcurrent && b.inFlight() >= b.size():
+		return never, false
+	case b.unmetered():
+		return now, true
+	}
+	return b.forecast.Ready(new(b.ask(c)), now)
 }
 
 // spend charges a request that is about to leave.
 func (b *localBucket) spend(c claim, now instant) charge {
-	cost, need, spare := b.need(c)
-	b.Pressed = need > b.Edge || need+spare > b.Edge && now >= b.Refill.ripensAt(need+spare, cost, b.Size, b.History)
-	if b.Pressed {
-		b.ProbeAt = now
+	charged := b.forecast.Send(new(b.ask(c)), now)
+	b.begin(charged.Weight)
+	return charge{b.ID, charged}
+}
+
+func (b *localBucket) ask(c claim) forecast.Claim {
+	asked := forecast.Claim{
+		Weight: c.weight, Least: c.least, Blocked: c.blocked, Patience: probePatience, MaxScatter: longestSpan,
+		Sent: b.sent, InFlight: b.inFlight(), Edge: b.edge,
 	}
-	if b.Edge-need > b.Size/2 && b.Refill.Drip.On {
-		b.Refill.Trust = 0 // after a lull the rate must prove itself again
+	if c.hurried {
+		asked.Line = forecast.Hurried
+	} else if c.backlog {
+		asked.Line = forecast.Backlog
+	}
+	if c.losing {
+		asked.Patience, asked.MaxScatter = losingPatience, losingScatter
+	}
+	return asked
+}
+
+// settle learns from the answer to a request that was charged c.
+func (b *localBucket) settle(c charge, r reading) {
+	b.end(c)
+	b.lowest = min(b.lowest, r.remaining)
+	a, before := r.answer(c.Charge), b.edge
+	a.SentNow, a.AnsweredNow = b.sent, b.answered
+	b.forecast.Observe(&a)
+	b.moveEdge(b.prove(c, r.remaining))
+	b.forecast.Learn(&a, before, b.edge)
+
+	if r.remaining > 0 {
+		b.zeros = -1
+	} else if b.zeros >= 0 && !r.refused {
+		b.zeros++
+	}
+	if r.refused {
+		b.unsureUntil = b.sent
+	}
+	if r.culprit {
+		b.moveEdge(min(b.edge, b.sent))
+		b.paused = max(b.paused, r.pause)
+	}
+}
+
+// prove returns the edge after an answer that says so much remains.
+func (b *localBucket) prove(c charge, remaining float64) float64 {
+	f := &b.forecast
+	if f.Costs() != forecast.Exact { // totals of estimates drift, so an old proof is worth less than a new one
+		return f.Edge()
 	}
 
-	b.Sent += cost
-	b.Price.Weighed += c.weight
-	b.History.record(now, b.Sent)
-	return charge{b.ID, c.weight, cost, b.Sent, b.Answered, b.Price.Weighed, b.Pressed}
+	// The server had counted this request and all that were answered before
+	// it left. It had counted nothing that has not been sent.
+	low, high := c.Answered+c.Weight+remaining, b.sent+remaining
+	switch {
+	case high < b.edge && c.Sent > b.raisedAt:
+		if c.Sent > b.unsureUntil {
+			f.SuspectStrangers()
+		}
+		f.Doubt()
+		return min(b.answered+remaining, f.Edge())
+	case b.inFlight() == 0: // the last that it counted is among those just answered
+		return max(b.edge, low, b.answered+b.lowest)
+	case c.Sent > b.loweredAt:
+		return max(b.edge, low)
+	}
+	return b.edge
+}
+
+func (b *localBucket) moveEdge(to float64) {
+	if to > b.edge {
+		b.raisedAt = b.sent
+	} else if to < b.edge {
+		b.loweredAt = b.sent
+	}
+	b.edge = to
+}
+
+// adopt charges a request after the fact, when its answer names a quota that it was not known to use.
+func (b *localBucket) adopt(weight float64, r reading) {
+	b.begin(weight)
+	b.doubt()
+	b.settle(charge{b.ID, b.forecast.Adopt(weight, r.left)}, r)
+	if b.sent > weight { // the others were counted in no known order
+		b.doubt()
+	}
 }
 
 // forget settles a request whose answer, if any, said nothing of this quota.
 // If the server is known not to have counted it, its credit is returned.
 func (b *localBucket) forget(c charge, left instant, uncounted bool) {
-	b.answered(c, left)
+	b.end(c)
 	b.doubt()
-	b.Refill.uncounted(c.cost, left)
+	b.uncounted(c.Weight, left)
+	b.forecast.End(left)
 	if uncounted {
-		b.Edge += c.cost
+		b.edge += c.Weight
 	}
 }
 
-// adopt charges a request after the fact, when its answer names a quota that
-// it was not known to use.
-func (b *localBucket) adopt(weight float64, r reading) {
-	first := b.Sent == 0
-	c := b.spend(claim{weight: weight}, r.left)
-	c.waited, b.Pressed, b.ProbeAt = false, false, 0
-	if first {
-		b.Edge = b.Sent + r.remaining
-		b.settle(c, r)
-		return
+func (b *localBucket) begin(weight float64) {
+	if b.inFlight() == 0 {
+		b.lowest = math.Inf(1)
 	}
-	b.answered(c, r.left)
-	b.doubt()
-	b.Price.restart()
-	b.noteRemaining(r)
-	b.moveEdge(b.Answered + b.Lowest.Remaining)
-	b.Refill.overhear(&sighting{reading: r, charge: c, size: b.Size, low: b.Edge, inexact: b.Price.inexact()})
-	b.pause(r)
+	b.sent += weight
 }
 
-// settle learns from the answer to a request that was charged c.
-func (b *localBucket) settle(c charge, r reading) {
-	b.answered(c, r.left)
-	b.Size = max(b.Size, r.size(c.weight))
-	b.Jitter = r.luck
-
-	// The server had counted this request and all that were answered before
-	// it left. It had counted nothing that has not been sent.
-	s := &sighting{reading: r, charge: c, size: b.Size, low: c.answered + c.cost + r.remaining, high: b.Sent + r.remaining}
-	before := b.Edge
-	b.noteRemaining(r)
-	switch {
-	case b.Price.inexact():
-		// Totals of estimates drift, so an old proof is worth less than a new one.
-		b.moveEdge(b.Answered + b.Lowest.Remaining)
-	case s.high < b.Edge && c.sent > b.RaisedAt:
-		if c.sent > b.UnsureUntil {
-			b.Price.suspectStrangers()
-		}
-		b.Refill.Anchor = anchor{}
-		b.moveEdge(b.Answered + b.Lowest.Remaining)
-	case s.low > b.Edge && c.sent > b.LoweredAt:
-		b.moveEdge(s.low)
-	case b.inFlight() == 0 && r.remaining >= b.Lowest.Remaining:
-		b.moveEdge(max(b.Edge, b.Answered+b.Lowest.Remaining))
+func (b *localBucket) end(c charge) {
+	b.answered += c.Weight
+	if b.inFlight() < 1e-6*c.Weight { // fractions of a weight must not add up to a ghost
+		b.answered = b.sent
 	}
-
-	if b.Refill.robbed(s) {
-		b.Price.suspectStrangers()
-	}
-	b.Price.learn(s, &b.Refill)
-	s.inexact, s.strangers = b.Price.inexact(), b.Price.Strangers
-	s.proven, s.gained = b.Edge, max(b.Edge-before, 0)
-	b.Refill.learn(s, b.History)
-	if r.refused {
-		b.UnsureUntil = b.Sent
-		b.pause(r)
-		if r.culprit {
-			b.Price.refused(r.left, r.back)
-		}
-	}
-}
-
-func (b *localBucket) noteRemaining(r reading) {
-	if r.remaining > 0 {
-		b.Zeros = -1
-	} else if b.Zeros >= 0 && !r.refused {
-		b.Zeros++
-	}
-	if low := &b.Lowest; r.left >= low.Back || r.remaining < low.Remaining && r.left >= low.Left.Add(-overtaking) {
-		low.Left, low.Back, low.Remaining = r.left, r.back, r.remaining
-	}
-}
-
-func (b *localBucket) answered(c charge, left instant) {
-	b.Answered += c.cost
-	if b.inFlight() < 1e-6*c.cost { // fractions of a cost must not add up to a ghost
-		b.Answered = b.Sent
-	}
-	if left >= b.ProbeAt {
-		b.ProbeAt = 0
-	}
-}
-
-func (b *localBucket) moveEdge(to float64) {
-	if to > b.Edge {
-		b.RaisedAt = b.Sent
-	} else if to < b.Edge {
-		b.LoweredAt = b.Sent
-	}
-	b.Edge = to
 }
 
 // doubt notes that our totals and the server's may have parted.
 func (b *localBucket) doubt() {
-	b.UnsureUntil = b.Sent
-	b.Refill.Anchor = anchor{}
+	b.unsureUntil = b.sent
+	b.forecast.Doubt()
 }
 
-// pause acts on a refusal that this quota caused.
-func (b *localBucket) pause(r reading) {
-	if r.culprit {
-		b.moveEdge(min(b.Edge, b.Sent))
-		b.PausedUntil = max(b.PausedUntil, r.pause)
+// uncounted notes a request that the server may not have charged for.
+func (b *localBucket) uncounted(weight float64, _ instant) { b.forecast.Uncounted(weight) }
+
+// forgetCredit has the counter prove its credit again, with one probe.
+func (b *localBucket) forgetCredit(now instant) {
+	b.doubt()
+	if b.edge > b.sent {
+		b.edge = b.sent
+		b.forecast.Distrust(now)
 	}
+}
+
+func (b *localBucket) shareWith(n int)  { b.forecast.ShareWith(n) }
+func (b *localBucket) forgetStrangers() { b.forecast.ForgetStrangers() }
+func (b *localBucket) unpause()         { b.paused = 0 }
+
+func (b *localBucket) size() float64        { return b.forecast.Size() }
+func (b *localBucket) inFlight() float64    { return b.sent - b.answered }
+func (b *localBucket) pausedUntil() instant { return b.paused }
+func (b *localBucket) lastSent() instant    { return b.forecast.LastSent() }
+func (b *localBucket) resetAt() instant     { return b.forecast.Reset() }
+func (b *localBucket) shared() bool         { return b.forecast.Costs() == forecast.Shared }
+func (b *localBucket) estimated() bool      { return b.forecast.Costs() >= forecast.Estimated }
+
+// ignored reports whether admissions have shown the quota's headers to be false.
+func (b *localBucket) ignored() bool {
+	return b.zeros >= maxZeros && b.size() > 1 && b.Quota.Window == 0
+}
+
+// unmetered reports whether time plays no part: the headers are false, or each answer returns its request's credit.
+func (b *localBucket) unmetered() bool { return b.Quota.Unit == unitConcurrent || b.ignored() }
+
+// credit returns how much of the quota is left, less what has been sent since.
+func (b *localBucket) credit() float64 {
+	if b.forecast.Costs() != forecast.Exact {
+		return max(b.forecast.Remaining()-b.cost(b.inFlight()), 0)
+	}
+	return max(min(b.edge-b.sent, b.size()), 0)
+}
+
+// cost returns what a request of the given weight is expected to take.
+func (b *localBucket) cost(weight float64) float64 { return min(weight*b.forecast.Price(), b.size()) }
+
+// least returns the least that it may turn out to take: an estimate may be twice the truth, and strangers may go.
+func (b *localBucket) least(weight float64) float64 {
+	if b.estimated() {
+		return b.cost(weight) / 2
+	}
+	return min(weight, b.size())
+}
+
+// blames reports whether r shows too little credit for a request that was refused.
+// An estimate may be far too low, so a quota of tokens that is nearly dry takes the blame.
+func (b *localBucket) blames(r reading, weight float64) bool {
+	cost := b.cost(weight)
+	return r.remaining < max(cost, weight) || b.estimated() && r.remaining < max(2*cost, b.size()/4)
+}
+
+// rate returns the cost per second that is believed to come back in the long run, or 0 if there is no telling.
+func (b *localBucket) rate() float64 { return b.forecast.Rate() }
+
+// expected returns when so much more cost will most likely have left, or never if there is no telling.
+func (b *localBucket) expected(cost float64, now instant) instant {
+	at := max(now, b.paused)
+	if need := b.sent + cost/b.forecast.Price(); cost > b.credit() && !b.unmetered() {
+		at = max(at, b.forecast.Expected(need, b.sent+b.credit()/b.forecast.Price()))
+	}
+	return at
+}
+
+// understood reports whether no answer in flight is likely to overturn what soonest says.
+func (b *localBucket) understood() bool {
+	return !b.unmetered() && (b.inFlight() == 0 || b.forecast.Understood())
+}
+
+// soonest returns the earliest that so much more cost can have left, or 0 if there is no telling.
+func (b *localBucket) soonest(cost float64) instant {
+	price := b.forecast.Price()
+	need := b.answered + cost/price // what is in flight may turn out to be free
+	edge := max(b.edge, b.answered+b.forecast.Remaining()/price)
+	if need <= edge {
+		return 0
+	}
+	return b.forecast.Soonest(need, edge)
+}
+
+// A reading is what one answer says of one quota.
+type reading struct {
+	said          forecast.Answer
+	left          instant
+	remaining     float64
+	earliest, due instant // bounds on the reset, or zeros
+
+	refused bool
+	culprit bool    // this quota is why it was refused
+	retryAt instant // when a refusal says to come back, or 0
+	pause   instant // that, with jitter
+	luck    float64 // drawn from [0, 1)
+}
+
+func newReading(q dialect.Quota, left, back instant) reading {
+	a := forecast.Answer{
+		Left: left, Back: back, Size: float64(q.Limit), Remaining: float64(q.Remaining),
+		Window: max(min(q.Window, longestSpan), 0), Reset: min(q.Reset, longestSpan),
+	}
+	if !q.ResetAt.IsZero() { // with no Date, our own clock stands in for the server's
+		date := cmp.Or(q.Date, q.ResetAt.Add(-a.Reset)).Truncate(time.Second)
+		a.Date, a.Reset = instant(date.UnixNano()), max(min(q.ResetAt.Sub(date), longestSpan), 0)
+	}
+	if a.Reset == 0 || a.Reset%time.Second == 0 && !q.Exact {
+		a.Rounding = time.Second
+	}
+	r := reading{said: a, left: left, remaining: a.Remaining}
+	r.earliest, r.due = a.ResetBetween()
+	return r
+}
+
+// size returns the least that the quota holds when it is full.
+func (r reading) size(weight float64) float64 {
+	if r.said.Size < 0 {
+		return max(r.remaining+weight, 1)
+	}
+	return max(r.said.Size, r.remaining, 1)
+}
+
+func (r reading) answer(c forecast.Charge) forecast.Answer {
+	a := r.said
+	a.Charge, a.Size, a.RetryAt, a.Luck = c, r.size(c.Weight), r.retryAt, r.luck
+	if r.culprit {
+		a.Verdict = forecast.Spent
+	} else if r.refused {
+		a.Verdict = forecast.Refused
+	}
+	return a
 }

@@ -15,8 +15,7 @@ import (
 // A rig drives one bucket by hand, with a clock that ticks at each event.
 type rig struct {
 	localBucket
-	now   instant
-	reset instant
+	now, reset instant
 }
 
 type flight struct {
@@ -26,28 +25,42 @@ type flight struct {
 
 // newRig returns a bucket whose first request has just opened a window.
 func newRig(limit int64, window time.Duration) *rig {
-	r := &rig{localBucket: localBucket{Quota: quotaKey{Unit: unitRequests, Limit: limit}, Size: float64(limit)}, now: t0, reset: t0.Add(window)}
-	r.adopt(1, r.reading(t0, limit-1))
+	r := unopenedRig(limit, window)
+	r.adopt(1, r.reading(simStart, limit-1))
 	return r
 }
 
-func (r *rig) reading(left instant, remaining int64) reading {
-	r.now = r.now.Add(time.Millisecond)
-	reset := (r.reset.Sub(left) + time.Second - 1).Truncate(time.Second)
-	return newReading(dialect.Quota{Limit: r.Quota.Limit, Remaining: remaining, Reset: reset}, left, r.now)
+func unopenedRig(limit int64, window time.Duration) *rig {
+	return &rig{newLocalBucket(1, quotaKey{Unit: unitRequests, Limit: limit}, float64(limit)), simStart, simStart.Add(window)}
 }
 
+func (r *rig) reading(left instant, remaining int64) reading {
+	r.pass(time.Millisecond)
+	return newReading(dialect.Quota{Limit: r.Quota.Limit, Remaining: remaining, Reset: roundUp(r.reset.Sub(left), time.Second)}, left, r.now)
+}
+
+func (r *rig) pass(d time.Duration) { r.now = r.now.Add(d) }
+
 func (r *rig) send() flight {
-	r.now = r.now.Add(time.Millisecond)
+	r.pass(time.Millisecond)
 	return flight{r.spend(claim{weight: 1}, r.now), r.now}
 }
 
 func (r *rig) answer(f flight, remaining int64) { r.settle(f.charge, r.reading(f.left, remaining)) }
-func (r *rig) credit() float64                  { return r.Edge - r.Sent }
 
-func (r *rig) refuse(f flight) {
+// spendTo sends requests one by one until so much remains.
+func (r *rig) spendTo(remaining int64) {
+	for n := int64(r.credit()) - 1; n >= remaining; n-- {
+		r.answer(r.send(), n)
+	}
+}
+
+func (r *rig) refuse(f flight, retryAfter time.Duration) {
 	refusal := r.reading(f.left, 0)
 	refusal.refused, refusal.culprit = true, true
+	if retryAfter > 0 {
+		refusal.retryAt = r.now.Add(retryAfter)
+	}
 	r.settle(f.charge, refusal)
 }
 
@@ -71,6 +84,7 @@ func TestCreditIsExactUnderReordering(t *testing.T) {
 		var back []counted
 		remaining := int64(limit - 1)
 		for r.credit() > 0 || len(out)+len(back) > 0 {
+			r.pass(time.Duration(seed%3*seed) * time.Millisecond) // in some runs they overtake by seconds
 			switch move := rng.IntN(3); {
 			case move == 0 && r.credit() > 0:
 				out = append(out, r.send())
@@ -86,7 +100,7 @@ func TestCreditIsExactUnderReordering(t *testing.T) {
 			}
 		}
 		require.Zero(t, remaining, "seed %d", seed)
-		require.False(t, r.Price.Strangers || r.Refill.Drip.On, "seed %d", seed)
+		require.False(t, r.shared(), "seed %d", seed)
 	}
 }
 
@@ -94,130 +108,97 @@ func TestAFallThatWeDidNotCauseShowsStrangers(t *testing.T) {
 	r := newRig(100, time.Minute)
 	slow := r.send()
 	r.answer(r.send(), 40)
-	assert.True(t, r.Price.Strangers)
+	assert.True(t, r.shared())
 	r.answer(slow, 98)
 	assert.LessOrEqual(t, r.credit(), 40.0, "old news raised the edge")
 }
 
 func TestTheLastCreditIsHeldOnlyUnderABacklog(t *testing.T) {
 	r := newRig(10, time.Minute)
-	for remaining := int64(8); remaining >= 1; remaining-- {
-		r.answer(r.send(), remaining)
-	}
+	r.spendTo(1)
 	assert.Zero(t, r.wait(claim{}))
 	assert.Zero(t, r.wait(claim{backlog: true, hurried: true}))
 	assert.InDelta(t, 12, r.wait(claim{backlog: true}).Seconds(), 0.1, "two drops of 10 a minute")
 }
 
-func TestTheHeldCreditTellsAWindowFromADrip(t *testing.T) {
+func TestTheSpareTellsAWindowFromADrip(t *testing.T) {
 	probe := func(remaining int64) *rig {
 		r := newRig(10, time.Minute)
-		for remaining := int64(8); remaining >= 1; remaining-- {
-			r.answer(r.send(), remaining)
-		}
-		r.now = r.now.Add(r.wait(claim{backlog: true}))
+		r.spendTo(1)
+		r.pass(r.wait(claim{backlog: true}))
 		r.answer(r.send(), remaining)
+		r.spendTo(0)
 		return r
 	}
 	window := probe(0)
-	assert.False(t, window.Refill.Drip.On)
 	assert.GreaterOrEqual(t, window.now.Add(window.wait(claim{})), window.reset)
-
-	drip := probe(2)
-	assert.True(t, drip.Refill.Drip.On)
-	assert.InDelta(t, 10.0/60, drip.Refill.Drip.rate(), 0.02)
+	assert.Less(t, probe(2).wait(claim{}), 7*time.Second, "10 a minute")
 }
 
 func TestOneProbeGoesPastTheEdge(t *testing.T) {
-	r := newRig(1, time.Minute)
-	r.now = r.now.Add(2 * time.Minute)
+	r := newRig(1, time.Second)
+	r.pass(time.Minute)
 	require.Zero(t, r.wait(claim{}))
 	r.send()
 	assert.Equal(t, probePatience, r.wait(claim{}))
-}
-
-func TestAWrongPriceAndRateHoldNobodyLongerThanAWindow(t *testing.T) {
-	r := newRig(400, time.Hour)
-	r.answer(r.send(), 0)
-	r.Price.shareWith(200)
-	r.Refill.Drip = drip{On: true, Measured: 0.001}
-	r.Refill.Latest.Earliest, r.Refill.Latest.Due = 0, 0 // no reset bounds it
-
-	assert.InDelta(t, time.Hour, r.wait(claim{}), float64(5*time.Minute))
+	assert.Equal(t, losingPatience, r.wait(claim{losing: true}), "while calls are being lost")
 }
 
 func TestARefusalOutranksAPeriodThatIsOverdue(t *testing.T) {
 	r := newRig(3, time.Minute)
-	r.answer(r.send(), 1)
-	r.answer(r.send(), 0)
-	r.now, r.reset = t0.Add(70*time.Second), t0.Add(2*time.Minute)
+	r.spendTo(0)
+	r.now, r.reset = simStart.Add(70*time.Second), simStart.Add(2*time.Minute)
 	require.Zero(t, r.wait(claim{}), "the period has passed")
 
-	r.refuse(r.send())
+	r.refuse(r.send(), 0)
 	assert.Greater(t, r.wait(claim{}), 10*time.Second)
 }
 
+func TestAStatedWaitIsNotStretchedByAGuess(t *testing.T) {
+	r := newRig(3, time.Minute)
+	r.spendTo(1)
+	r.refuse(r.send(), 21*time.Second)
+	assert.Equal(t, 21*time.Second, r.wait(claim{backlog: true}))
+}
+
 func TestALateAnswerWithCreditShowsThatZerosAreTrue(t *testing.T) {
-	r := &rig{localBucket: localBucket{Quota: quotaKey{Unit: unitRequests, Limit: 4}, Size: 4}, now: t0, reset: t0.Add(time.Minute)}
-	r.adopt(1, r.reading(t0, 0)) // it overtook the next
-	r.adopt(1, r.reading(t0, 3))
+	r := unopenedRig(4, time.Minute)
+	r.adopt(1, r.reading(simStart, 0)) // it overtook the next
+	r.adopt(1, r.reading(simStart, 3))
 	for range maxZeros {
 		r.answer(r.send(), 0)
 	}
 	assert.False(t, r.ignored())
 }
 
-func TestWithNoResetARefusalTellsHowLongToWait(t *testing.T) {
-	r := refill{Latest: latestAnswer{Left: t0, Back: t0}}
-	probe := t0.Add(2 * time.Second)
-	r.refused(&sighting{reading: reading{left: probe, back: probe, reset: Unknown, retryAt: t0.Add(3 * time.Minute)}, charge: charge{waited: true}})
-	assert.Equal(t, t0.Add(3*time.Minute), r.resets(20))
-}
-
 func TestRefusalsAfterEveryResetShowStrangers(t *testing.T) {
 	r := newRig(1, 5*time.Second)
-	for refusals := range maxWidenings + 1 {
-		assert.False(t, r.Price.Strangers, "a margin may explain %d", refusals)
-		r.now, r.reset = r.reset.Add(2*time.Second), r.reset.Add(5*time.Second)
-		r.refuse(r.send())
+	for refusals := range 5 {
+		assert.False(t, r.shared(), "a margin may explain %d", refusals)
+		r.pass(r.wait(claim{}))
+		r.reset = r.now.Add(5 * time.Second)
+		r.refuse(r.send(), 0)
 	}
-	assert.True(t, r.Price.Strangers)
+	assert.True(t, r.shared())
 }
 
-func TestLostCallsCutGuessedWaitsShort(t *testing.T) {
-	t.Run("a slow probe", func(t *testing.T) {
-		r := newRig(1, time.Minute)
-		r.now = r.now.Add(2 * time.Minute)
-		r.send()
-		r.Refill.Period.Length = 0
-		assert.Equal(t, probePatience, r.wait(claim{}))
-		assert.Equal(t, losingProbePatience, r.wait(claim{losing: true}))
-	})
-	t.Run("scattering among strangers", func(t *testing.T) {
-		r := newRig(1, time.Minute)
-		r.Price.suspectStrangers()
-		r.Refill.Crowding, r.Jitter = maxCrowding, 0.5
-		assert.Equal(t, (time.Duration(maxCrowding)-maxLosingGap)/2, r.wait(claim{})-r.wait(claim{losing: true}))
-	})
+func TestAfterALullOneRequestChecksASharedQuota(t *testing.T) {
+	r := newRig(1000, time.Hour)
+	r.answer(r.send(), 900)
+	r.pass(time.Minute)
+	require.Zero(t, r.wait(claim{}))
+	first := r.send()
+	assert.Equal(t, probePatience, r.wait(claim{}))
+	r.answer(first, 800)
+	assert.Zero(t, r.wait(claim{}))
 }
 
-func TestShortWindowGetsANarrowMargin(t *testing.T) {
-	assert.Equal(t, jitter, newRig(10, time.Minute).Refill.margin())
-	r := newRig(10, time.Second)
-	assert.Equal(t, shortJitter, r.Refill.margin())
-	r.Refill.Refusals++
-	assert.Greater(t, r.Refill.margin(), jitter, "until it is refused")
-}
-
-// The slow answers of a burst prove nothing yet, and the last that is heard may show the least.
-func TestBurstIsNotCountedTwice(t *testing.T) {
-	r := newRig(20, time.Minute)
-	r.now = r.now.Add(time.Second)
-	var burst []flight
-	for range 19 {
-		burst = append(burst, r.send())
-	}
-	r.answer(burst[0], 18)
-	r.answer(burst[18], 0)
-	assert.InDelta(t, 20, r.Refill.Latest.Edge, 0)
+func TestForgottenCreditIsProvenAgainAtOnce(t *testing.T) {
+	r := newRig(100, time.Hour)
+	r.forgetCredit(r.now)
+	require.Zero(t, r.wait(claim{}))
+	probe := r.send()
+	assert.Positive(t, r.wait(claim{}))
+	r.answer(probe, 50)
+	assert.InDelta(t, 50, r.credit(), 0)
 }

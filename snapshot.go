@@ -44,8 +44,8 @@ func (s *scope) state() ScopeState {
 	}
 	for _, a := range s.ledger.allAccounts() {
 		q := Quota{Name: a.Quota.Name, Unit: a.Quota.Unit, Limit: a.Quota.Limit, Window: a.Quota.Window, Reset: Unknown}
-		q.Remaining = int64(max(min(a.Edge-a.Sent, a.Size, 1<<62), 0))
-		if due := a.Refill.Latest.Due; due != 0 {
+		q.Remaining = int64(min(a.credit(), 1<<62))
+		if due := a.resetAt(); due != 0 {
 			q.Reset = max(due.Sub(now), 0).Round(time.Millisecond)
 		}
 		if q.Reset == 0 && s.queue.Len() == 0 { // no answer will tell an idle scope that its quota is back

@@ -1,4 +1,4 @@
-package pacer
+package forecast
 
 import (
 	"math/rand/v2"
@@ -11,7 +11,7 @@ import (
 	"example.com/pacer/internal/clock"
 )
 
-// t0 is when the tests of the pure model begin.
+// t0 is when the tests begin.
 const t0 = instant(1_800_000_000 * time.Second)
 
 func TestHistoryBlursButNeverErrs(t *testing.T) {
@@ -21,17 +21,25 @@ func TestHistoryBlursButNeverErrs(t *testing.T) {
 	for sent := 1; sent <= 5000; sent++ {
 		now := times[sent-1].Add(clock.Seconds(rng.ExpFloat64() * rng.Float64() / 10))
 		times = append(times, now)
-		h.record(now, float64(sent))
-		require.LessOrEqual(t, len(h), maxMarks)
+		h.record(now, 1)
+		require.LessOrEqual(t, len(h.marks), maxMarks)
 	}
 	for sent := 1; sent < len(times); sent++ {
 		at := times[sent]
 		require.LessOrEqual(t, h.sentBy(at), float64(sent))
 		require.GreaterOrEqual(t, h.mostSentBy(at), float64(sent))
 
-		late, age := h.reached(float64(sent)).Sub(at), h.last().Sub(at)
+		late, age := h.reaching(float64(sent)).at.Sub(at), h.last().Sub(at)
 		require.GreaterOrEqual(t, late, time.Duration(0))
-		require.LessOrEqual(t, late, age/5+markGrain, "spend %d", sent)
+		require.LessOrEqual(t, late, age/5+time.Duration(markGrain), "spend %d", sent)
 	}
-	assert.Equal(t, never, h.reached(5001))
+}
+
+func TestHistoryDatesASpendThatIsRecordedLate(t *testing.T) {
+	var h history
+	h.record(t0.Add(2*time.Second), 1)
+	h.record(t0, 5)
+	assert.InDelta(t, 5, h.sentBy(t0.Add(time.Second)), 0)
+	assert.InDelta(t, 6, h.total(), 0)
+	assert.Equal(t, t0.Add(2*time.Second), h.last())
 }

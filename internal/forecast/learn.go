@@ -1,0 +1,153 @@
+package forecast
+
+import (
+	"cmp"
+	"time"
+)
+
+// Learn weighs the forecast against an answer that has moved the proven edge from before to after.
+func (f *Forecast) Learn(a *Answer, before, after float64) {
+	remaining := a.Remaining / f.Price()
+	s := &sighting{Answer: *a, low: a.Answered + a.Weight + remaining, high: a.SentNow + remaining, before: before}
+	s.proven = min(after, s.high)
+	f.End(a.Left)
+	f.date(s)
+	f.stretch(s)
+	f.imply(s)
+
+	if s.Verdict == Admitted {
+		f.admitted(s, after-before)
+	} else {
+		f.refused(s)
+	}
+	if s.opened() && f.shape == drips { // a sliding counter that has been idle does not drip at first
+		f.trust = 0
+	}
+	if s.Left >= f.latest.Left {
+		f.latest = *s
+	}
+}
+
+// End notes that the request that left at the given time is no longer in flight.
+func (f *Forecast) End(left instant) {
+	if left >= f.probeAt {
+		f.probeAt = 0
+	}
+}
+
+// Doubt notes that our totals and the server's may have parted, so that growth cannot be counted across now.
+func (f *Forecast) Doubt() { f.anchor.Left, f.drip.from = 0, nowhere }
+
+// Uncounted notes weight that was sent, but may not have been taken.
+func (f *Forecast) Uncounted(weight float64) {
+	f.uncounted += weight
+	f.Doubt()
+}
+
+// Distrust has the forecast earn its trust again, beginning with one probe that may go at once.
+func (f *Forecast) Distrust(now instant) {
+	f.trust, f.probeAt, f.latest.RetryAt = 0, 0, now
+	f.Doubt()
+}
+
+func (f *Forecast) admitted(s *sighting, gained float64) {
+	f.crowding.admitted(s.Remaining / s.Size)
+	f.compare(s)
+	exact := f.price.costs == Exact
+	if exact {
+		f.measure(s)
+	}
+	if s.Basis != AsProbe {
+		return
+	}
+
+	f.judge(s, gained > 0 && (exact || s.Remaining > f.latest.Remaining))
+	switch {
+	case gained <= 0:
+		if f.spare(s.Weight) > 0 {
+			f.fellShort()
+		}
+	case f.dripping():
+		f.trust += gained
+	default:
+		f.cameBack(s, gained)
+	}
+}
+
+// cameBack handles a probe that found a lump. It earns trust if the period timed
+// it, and all has come that the period promised. Strangers may take it first another time.
+func (f *Forecast) cameBack(s *sighting, gained float64) {
+	f.see(returned)
+	timed := s.Left >= f.spentAt(s.Sent).Add(f.period.trial())
+	if timed && max(s.proven, f.Edge()) >= f.room()+f.promised(s) && f.price.costs != Shared {
+		f.trust += s.Weight
+		if s.Remaining >= s.Size*0.9 {
+			f.trust += gained
+		}
+	}
+}
+
+// fellShort handles a probe that found less than was forecast. A drip that
+// had proved itself has slowed. One that had not was never there.
+func (f *Forecast) fellShort() {
+	d := &f.drip
+	d.measured, d.from = missFactor*d.measured, nowhere
+	if f.latest.Window > 0 || f.shape == fills {
+		d.hope *= missFactor
+	} else if f.dripping() { // it was only a guess
+		d.hope = 0
+	}
+	if f.trust == 0 {
+		f.see(stalled)
+	}
+	f.trust = 0
+}
+
+func (f *Forecast) refused(s *sighting) {
+	if s.Verdict == Spent {
+		f.spent(s)
+		f.trust = 0
+	}
+	f.Uncounted(s.Weight)
+	f.anchor = *s
+}
+
+// spent handles a refusal by this quota: a forecast was wrong, or others emptied it.
+func (f *Forecast) spent(s *sighting) {
+	f.price.raise(&s.Answer)
+	if s.Reset < 0 {
+		s.RetryAt = cmp.Or(s.RetryAt, s.Back.Add(min(time.Second<<min(f.misses, 6), time.Minute)))
+	}
+	if s.Basis != AsProbe || s.Left < f.missedAt { // one miss for all that left on the same forecast
+		return
+	}
+	f.missedAt = s.Back
+	if f.judge(s, false) || f.fail(s) {
+		return
+	}
+	if f.misses >= maxMisses { // no margin explains it, and in a quota that is always empty there is no other sign
+		f.SuspectStrangers()
+	}
+	if s.Reset < 0 {
+		f.stretchBlind(s)
+	}
+	f.misses++
+	switch {
+	case f.dripping() && f.price.costs != Exact:
+		f.lostRace(s)
+	case s.RetryAt == 0 && !f.dripping() && s.reset.earliest > f.latest.reset.latest: // a new window that begins empty is a sliding counter's
+		f.see(thin)
+	default:
+		f.fellShort()
+	}
+}
+
+// lostRace handles a refusal by a drip whose costs are inexact. Only a
+// wait far longer than any drip would need counts against the drip itself.
+func (f *Forecast) lostRace(s *sighting) {
+	f.crowding.robbed(f.longest)
+	wait := s.RetryAt.Sub(s.Back) - time.Second
+	if f.plentiful() && wait.Seconds()*f.dripRate() > 3*s.Weight*f.Price() {
+		f.see(stalled)
+	}
+}

@@ -1,0 +1,77 @@
+package forecast
+
+import (
+	"math"
+	"time"
+)
+
+// A level is how much of the quota was gone at some moment, and how much of our
+// weight the server had counted by then. Requests in flight together are
+// counted in no known order, so it follows the answer that shows the most gone.
+type level struct {
+	left, back    instant
+	gone, counted float64
+}
+
+// overtaking is the most by which a request is taken to be overtaken on its way.
+const overtaking = 250 * time.Millisecond
+
+// Remaining returns the least that recent answers said remains.
+func (f *Forecast) Remaining() float64 { return f.size - f.level.gone }
+
+// Edge returns the likeliest edge by recent answers. It proves nothing.
+func (f *Forecast) Edge() float64 {
+	return f.level.counted + f.Remaining()/f.Price()/f.price.caution()
+}
+
+// Observe learns the level and the price from an answer. [Forecast.Learn] must follow.
+func (f *Forecast) Observe(a *Answer) {
+	f.size = max(f.size, a.Size)
+	a.Size = f.size
+	f.most = max(f.most, min(a.Remaining+a.Weight*min(f.Price(), 1), f.size))
+	if f.level.back == 0 && f.price.costs == Estimated && a.Remaining == a.Size {
+		f.price.costs = Late
+	}
+
+	spent, weight, telling := f.follow(a)
+	switch {
+	case a.Basis == Uncharged && f.price.samples == 0:
+		f.price.guess(a, f.level.gone)
+	case !telling:
+	case a.Verdict != Admitted:
+		f.price.add(spent, weight-a.Weight, f.size)
+	default:
+		f.price.add(spent, weight-a.Padding, f.size)
+	}
+}
+
+// follow moves the level by an answer. It returns how much was spent since the
+// last, on how much weight, and whether nothing can have come back unseen meanwhile.
+func (f *Forecast) follow(a *Answer) (spent, weight float64, telling bool) {
+	was, price := f.level, f.Price()
+	least, most := f.counted(a)
+	gone, since := a.Size-a.Remaining, a.Left.Sub(was.left)
+
+	// No more can drip back than was gone before this request came.
+	dripped := min(f.dripRate()*max(since.Seconds(), 0), was.gone+price*max(least-was.counted-a.Weight, 0))
+	spent, telling = gone-was.gone+dripped, true
+	if since < -overtaking || spent <= 0 && a.Left < was.back { // old news
+		spent, most = 0, math.Inf(1)
+	} else {
+		f.level = level{left: a.Left, back: a.Back, gone: gone}
+		telling = f.dripping() || spent >= 0
+	}
+	if !telling && gone < was.gone/2 { // a new window
+		spent, telling = gone, true
+	}
+	f.level.counted = max(min(was.counted+spent/price, most), least, was.counted)
+	return spent, f.level.counted - was.counted, telling
+}
+
+// counted returns bounds on how much of our weight the server had counted when it wrote a.
+func (f *Forecast) counted(a *Answer) (least, most float64) {
+	if f.price.costs == Late {
+		return a.Answered, a.Answered
+	}
+	return max(a.AnsweredNow, f.sent.sentBy(a.Left.Add(-jitter))+a.Weight), f.sent.mostSentBy(a.Left)
+}

@@ -1,0 +1,112 @@
+package forecast
+
+import (
+	"cmp"
+	"time"
+)
+
+// A period is how long spent credit takes to come back. It begins as the longest
+// reset or window seen. Rounding can make that too long: an epoch that is rounded
+// up adds a second, and "1" may mean a tenth. So shorter ones are put on trial.
+type period struct {
+	length   time.Duration
+	least    time.Duration // that it may be
+	passes   int           // of the trial under way
+	failedAt instant       // when it last promised credit that did not come
+}
+
+const (
+	// blindWait is the first period of a quota that gives no reset.
+	blindWait = 2 * time.Second
+
+	// roundPeriod: windows are set to round numbers, so 10 seconds are believed and 11 are not.
+	roundPeriod = 5 * time.Second
+
+	// trialPasses are needed, since one may be the tail of a window.
+	trialPasses = 2
+
+	// trialWorth is the least gain, as a part of the period, that is worth a trial.
+	trialWorth = 32
+)
+
+// stretch notes an answer's reset or window, if it is the longest yet.
+func (f *Forecast) stretch(s *sighting) {
+	longest := max(s.wholeReset(), s.Window)
+	if longest <= f.longest {
+		return
+	}
+	// The time to the next token is short, and does not grow.
+	if s.Window > f.longest || longest > cmp.Or(f.longest, slowestToken)+time.Second {
+		f.drip.hope = 1
+	}
+	f.longest = longest
+	p := &f.period
+	p.length = cmp.Or(s.Window, longest)
+	p.least, p.passes = p.length, 0
+	if s.Date != 0 && longest%roundPeriod != 0 {
+		p.least -= s.Rounding
+	}
+	if p.least == time.Second && s.Window == 0 {
+		p.least = 0
+	}
+}
+
+// stretchBlind learns the period of a quota that gives no reset from a refusal.
+func (f *Forecast) stretchBlind(s *sighting) {
+	spent := max(f.spentAt(s.Sent), f.latest.Left.Add(-f.period.length))                 // strangers make our own spends look older
+	length := (s.RetryAt.Sub(spent) - s.Back.Sub(s.Left) + jitter).Truncate(time.Second) // Retry-After is rounded up
+	f.period.length = max(f.period.length, length)
+	f.longest = max(f.longest, f.period.length)
+}
+
+// trial returns the length to try next, which is the present one if none is worth trying.
+func (p *period) trial() time.Duration {
+	trial := max(p.least, p.length/2)
+	if trial < jitter || trial >= p.length-p.length/trialWorth {
+		return p.length
+	}
+	return trial
+}
+
+// onTrial reports whether a shorter period is to be tried.
+func (f *Forecast) onTrial() bool { return f.period.trial() < f.period.length && !f.dripping() }
+
+// judge reports whether a probe was a trial, and if so notes whether credit had come back.
+func (f *Forecast) judge(s *sighting, back bool) bool {
+	p, age := &f.period, s.Left.Sub(f.spentAt(s.before+s.Weight))
+	if !f.onTrial() || age < p.trial() || age >= p.length {
+		return false
+	}
+	if p.passes++; !back {
+		p.least, p.passes = p.trial()*3/2, 0
+	} else if p.passes == trialPasses {
+		p.length, p.passes = p.trial(), 0
+	}
+	return true
+}
+
+// fail handles a period that promised credit which did not come, and reports
+// whether a trial had shortened it. If not, only resets are believed until the quota is found full.
+func (f *Forecast) fail(s *sighting) (shortened bool) {
+	p := &f.period
+	stated := cmp.Or(s.Window, f.longest)
+	if p.length >= stated {
+		p.failedAt = s.Back
+		return false
+	}
+	p.length = min(p.length*5/4, stated)
+	p.least, p.passes = p.length, 0
+	return true
+}
+
+// promised returns how much had been spent a period before s left.
+func (f *Forecast) promised(s *sighting) float64 {
+	return f.sent.sentBy(s.Left.Add(-f.period.length - f.margin()))
+}
+
+// periodExplains reports whether the edge is where it would be if each spend came back a period later.
+func (f *Forecast) periodExplains(s *sighting) bool {
+	shortest := max(f.period.trial(), min(f.period.length, time.Second)) - f.margin()
+	atMost := f.most + f.sent.mostSentBy(s.Back.Add(-shortest)) + f.uncounted
+	return f.longest > 0 && f.size+f.promised(s) <= s.high && s.low <= atMost
+}

@@ -1,0 +1,113 @@
+package forecast
+
+import "math"
+
+// Costs says how well the cost of a request is known.
+type Costs uint8
+
+const (
+	Exact     Costs = iota // each takes its weight
+	Shared                 // each takes its weight, and strangers take more
+	Estimated              // weights are guesses, as they are for tokens
+	Late                   // they are guesses, and are taken after the headers are written
+)
+
+// A price learns how much of a quota goes for each unit of weight that we send.
+// One ratio answers two questions. In a quota of tokens, it corrects our
+// estimate. In a quota that strangers spend too, it is the inverse of our share:
+// if eight go for each of ours, counting each of ours as eight leaves the others their part.
+type price struct {
+	costs         Costs
+	spent, weight float64 // recent totals, whose ratio is the price
+	samples       float64 // how many answers they rest on
+	quiet         float64 // weight sent since strangers last showed
+	raisedAt      instant
+}
+
+const (
+	// priceMemory answers even out rounding, and requests that overtake each other.
+	priceMemory = 64
+
+	// minShare is the least number of requests that a quota is taken to hold, so
+	// that neither greedy strangers nor a first guess can price us out.
+	minShare = 8
+
+	// firstGuessWorth is how little the first answers count: others may have spent what is gone.
+	firstGuessWorth = 0.25
+
+	// minPrice keeps a quota that nothing seems to spend from looking endless.
+	minPrice = 1e-3
+
+	// alonePrice is too close to 1 to be a sign of strangers.
+	alonePrice = 1.05
+
+	// sharedCaution allows for strangers who come a little faster than they did.
+	sharedCaution = 1.2
+
+	// refusalRaise is what a round of refusals does to a price.
+	refusalRaise = 1.5
+
+	// maxCushion is the most of a quota that is left unspent for fear of a wrong price.
+	maxCushion = 0.05
+)
+
+// factor returns the price in a quota that holds so much.
+func (p *price) factor(most float64) float64 {
+	switch {
+	case p.costs == Exact || p.weight <= 0:
+		return 1
+	case p.costs != Shared:
+		return max(p.spent/p.weight, minPrice)
+	}
+	return max(min(p.spent/p.weight, most/minShare), 1)
+}
+
+// caution returns how much higher than it seems the price may be. What that
+// leaves unspent goes when the next answers have shown it.
+func (p *price) caution() float64 {
+	switch p.costs {
+	case Exact:
+		return 1
+	case Shared:
+		return sharedCaution
+	}
+	return 1 + 1/math.Sqrt(max(p.samples, 1))
+}
+
+// cushion returns how much of a quota to leave unspent beside a cost.
+func (p *price) cushion(cost, size float64) float64 {
+	switch {
+	case p.costs >= Estimated:
+		return min(1.5*cost, maxCushion*size)
+	case p.costs == Shared && maxCushion*size >= 1: // a stranger who finds nothing left cannot be seen, and would starve
+		return min(max(cost/4, 1), maxCushion*size)
+	}
+	return 0
+}
+
+// guess starts from the first answers, as if all that is gone were their doing.
+func (p *price) guess(a *Answer, gone float64) {
+	if p.costs != Late {
+		p.spent, p.weight = firstGuessWorth*min(gone, max(a.Size/minShare, a.AnsweredNow)), firstGuessWorth*a.AnsweredNow
+	}
+}
+
+// add notes that so much was spent on so much weight. Once a quota's worth has gone at a price of 1, the strangers have left.
+func (p *price) add(spent, weight, size float64) {
+	p.spent, p.weight = max(p.spent+spent, 0), max(p.weight+weight, p.weight/2)
+	if p.samples++; p.samples > 2*priceMemory {
+		p.spent, p.weight, p.samples = p.spent/2, p.weight/2, p.samples/2
+	}
+	if p.quiet += weight; p.spent > alonePrice*p.weight {
+		p.quiet = 0
+	} else if p.quiet > size && p.costs == Shared {
+		p.costs = Exact
+	}
+}
+
+// raise handles a refusal, once for all the requests that left at the old price.
+func (p *price) raise(a *Answer) {
+	if a.Left >= p.raisedAt {
+		p.spent, p.raisedAt = refusalRaise*p.spent, a.Back
+	}
+}

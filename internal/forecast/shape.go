@@ -1,0 +1,126 @@
+package forecast
+
+import (
+	"cmp"
+
+	"example.com/pacer/internal/clock"
+)
+
+// A shape is how credit is believed to come back.
+type shape uint8
+
+const (
+	untested  shape = iota
+	still           // a spare found that nothing had dripped back; the first reset is yet to come
+	lumps           // a period after it was spent, or at the reset: a fixed window or a sliding log
+	onlyLumps       // the same, and a drip has been tried and has failed
+	drips           // a little at a time: a bucket or a busy sliding counter
+	fills           // the same, and the reset is when it is full again, which gives the rate
+)
+
+// A sign is what one answer shows of the shape.
+type sign uint8
+
+const (
+	noSign   sign = iota
+	stalled       // a probe found nothing
+	returned      // a probe found what a lump would bring
+	thin          // a reset brought little, but costs are too inexact to be sure
+	dripped       // credit came as no lump would have
+	receded       // the reset grew longer as credit was spent
+	crowded       // strangers have shown: they may be why a probe found nothing
+	signs
+)
+
+// nextShape has a row for each shape, and a column for each sign.
+var nextShape = [...][signs]shape{
+	untested:  {untested, still, lumps, drips, drips, fills, untested},
+	still:     {still, still, lumps, drips, drips, fills, still},
+	lumps:     {lumps, lumps, lumps, drips, drips, fills, lumps},
+	onlyLumps: {onlyLumps, onlyLumps, onlyLumps, onlyLumps, drips, fills, lumps},
+	drips:     {drips, onlyLumps, drips, drips, drips, fills, drips},
+	fills:     {fills, onlyLumps, fills, fills, fills, fills, fills},
+}
+
+func (f *Forecast) dripping() bool { return f.shape >= drips }
+
+// see is the only place where the shape changes. What was earned as one kind does not count for the other.
+func (f *Forecast) see(s sign) {
+	was := f.dripping()
+	f.shape = nextShape[f.shape][s]
+	if f.dripping() != was {
+		f.trust, f.drip.measured, f.drip.from = 0, 0, nowhere
+	}
+}
+
+// compare learns the shape from how the edge has grown since the anchor.
+func (f *Forecast) compare(s *sighting) {
+	from := f.anchor
+	grown := f.growth(s, &from)
+	if from.Left == 0 || grown != 0 {
+		f.anchor = *s
+	}
+	switch {
+	case f.recedes(s):
+		f.see(receded)
+		f.drip.hope, f.trust = cmp.Or(f.drip.hope, 1), max(f.trust, f.room()) // the server has as good as told the rate
+	case from.Left == 0:
+	case !f.dripping():
+		f.see(f.dripSign(s, &from, grown))
+		fallthrough
+	case f.price.costs != Exact:
+		f.measureRise(grown, s.Left.Sub(from.Left))
+	}
+}
+
+// growth returns the least by which the edge has grown since an earlier answer,
+// or -1 if it is no higher, or 0 if there is no telling.
+func (f *Forecast) growth(s, from *sighting) float64 {
+	least, most := s.low-from.high, s.high-from.high
+	if f.price.costs != Exact { // only a rise in what remains is sure to be growth
+		least, most = s.Remaining-from.Remaining, s.Remaining-from.Remaining
+		if s.Left < from.Back {
+			least = 0
+		}
+	}
+	if most <= 0 {
+		return -1
+	}
+	return max(least, 0)
+}
+
+// dripSign returns what an answer shows of a drip that is not yet believed.
+func (f *Forecast) dripSign(s, from *sighting, grown float64) sign {
+	beforeReset := s.Back < from.reset.earliest
+	switch {
+	case f.price.costs == Exact:
+		refilled := !beforeReset && s.high-from.proven >= s.Size-from.Remaining
+		if grown > 0 && !refilled && !f.periodExplains(s) {
+			return dripped
+		}
+	case grown > 0 && beforeReset:
+		return dripped
+	case s.Reset < 0:
+		if 0 < grown && grown < s.Size/2 {
+			return thin
+		}
+	case s.Basis == AsProbe && s.Left >= f.latest.reset.latest && s.Remaining < s.Size*thinPart:
+		return thin
+	}
+	return noSign
+}
+
+// thinPart is less of a quota than strangers leave of a window that has just opened.
+const thinPart = 0.25
+
+// recedes reports whether the reset has moved away as that of a bucket does: by about the time that the
+// credit spent meanwhile takes to return. A log's may move but keeps its length, and a sliding counter's jumps.
+func (f *Forecast) recedes(s *sighting) bool {
+	near := &f.nearest
+	if s.Left.Add(f.margin()) >= near.reset.earliest {
+		*near = *s
+	}
+	moved := s.reset.earliest.Sub(near.reset.latest)
+	explained := clock.Scale(s.Reset, (near.Remaining-s.Remaining)/max(s.Size-s.Remaining, 1))
+	return 0 < moved && moved <= 4*explained && s.wholeReset() > near.wholeReset()+jitter
+}

@@ -1,0 +1,100 @@
+package forecast
+
+import (
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
+
+// SuspectStrangers notes a sign that others spend the quota too.
+func (f *Forecast) SuspectStrangers() {
+	f.drip.hope = 1 // they will hide what drips back, so there is only the guess
+	f.price.quiet = 0
+	if f.price.costs == Exact {
+		f.price.costs = Shared
+		f.see(crowded)
+	}
+}
+
+// ShareWith starts from the knowledge that n programs spend the quota alike.
+func (f *Forecast) ShareWith(n int) {
+	p := &f.price
+	p.weight = max(p.weight, 1)
+	p.spent = f.Price() * float64(n) * p.weight
+	f.SuspectStrangers()
+}
+
+// ForgetStrangers is for when what looked like strangers was another counter.
+func (f *Forecast) ForgetStrangers() {
+	if f.price.costs == Shared {
+		f.price.costs = Exact
+	}
+	f.price = price{costs: f.price.costs}
+}
+
+// A crowding is the time over which probes scatter, when strangers keep taking
+// what they came for. It grows fast, so that no request uses up its attempts,
+// and settles where about one probe in fifty is refused.
+type crowding time.Duration
+
+const (
+	maxCrowding    = 16 // times the wait for one token
+	crowdingGrowth = 3
+	crowdingDecay  = 0.99
+
+	// plenty is more than a reset that means the next token can be seen to bring.
+	plenty = 4
+
+	// staleCredit is how long credit in a quota that strangers share is believed.
+	staleCredit = 10 * time.Second
+)
+
+// admitted wears a little off, or much if the quota was found more than half full.
+func (c *crowding) admitted(full float64) {
+	*c = crowding(float64(*c) * min(crowdingDecay, 1.5-full))
+}
+
+// robbed handles a probe that found the quota empty.
+func (c *crowding) robbed(longestReset time.Duration) {
+	token := crowding(min(max(longestReset, time.Second), slowestToken))
+	*c = min(max(crowdingGrowth**c, token/2), maxCrowding*token)
+}
+
+// plentiful reports whether a reset has been seen to bring more than a token or so.
+func (f *Forecast) plentiful() bool { return f.drip.brought >= plenty }
+
+// scatter returns how long to put off a probe, so that it does not meet the strangers'.
+func (f *Forecast) scatter(c *Claim) time.Duration {
+	if f.price.costs != Shared {
+		return 0
+	}
+	spread := min(f.longest/20, 5*jitter)
+	if f.dripping() {
+		spread = max(min(clock.Seconds(c.Weight*f.Price()/f.dripRate()), f.horizon()), time.Duration(f.crowding))
+	}
+	if f.plentiful() {
+		spread = min(spread, f.longest/20)
+	}
+	return clock.Scale(min(spread, c.MaxScatter), f.latest.Luck)
+}
+
+// turn returns the earliest that strangers allow for a request, whatever its credit.
+func (f *Forecast) turn(c *Claim) instant {
+	last := f.sent.last()
+	if f.price.costs != Shared || c.Line == Hurried {
+		return 0
+	}
+	if c.InFlight > 0 && last.Sub(f.latest.Back) > staleCredit { // they spend old credit too, so after a lull one goes ahead
+		return last.Add(c.Patience)
+	}
+
+	// A price alone would keep each to the share that it happens to have. All see
+	// the same bucket, so spacing requests by how empty it is brings them to one rate.
+	remaining := max(f.latest.Remaining, c.Weight*f.Price(), 1)
+	contested := min(f.Price()-1, 1) * f.most / 2 // little of it, if strangers take little
+	if f.shape != fills || remaining >= contested {
+		return 0
+	}
+	gap := clock.Seconds(c.Weight / f.dripRate() * contested / remaining * (0.5 + f.latest.Luck) / 2)
+	return last.Add(min(gap, f.longest))
+}
