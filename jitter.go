@@ -18,6 +18,10 @@ const (
 	firstBackOff   = time.Second
 	longestBackOff = time.Minute
 
+	// briefBackOff replaces it for a server that refuses some calls for good, each of
+	// which holds up a worker. It is the longest backoff of clients that only retry.
+	briefBackOff = 30 * time.Second
+
 	// The jitter on a stated wait is a tenth of it, within these bounds.
 	// A few seconds scatter a crowd as well as minutes would.
 	minPauseJitter = 100 * time.Millisecond
@@ -70,6 +74,9 @@ func (c *call) retryWait() (wait time.Duration, allowed bool) {
 	if r.Refused && c.tries.satOutReset {
 		c.scope.habits.resetMisled.Store(true)
 	}
+	if habits := &c.scope.habits; r.Refused && c.tries.made == c.t.maxAttempts {
+		habits.ranOutAt.CompareAndSwap(0, 1+habits.successes.Load())
+	}
 	if !c.tries.allow(r.Refused, c.t.maxAttempts, c.t.maxFailures) || !body.Replayable(c.req) {
 		return 0, false
 	}
@@ -97,13 +104,24 @@ func (c *call) nextBackOff() (wait time.Duration, allowed bool) {
 	if wait = c.backOff.NextBackOff(); wait == backoff.Stop {
 		return 0, false
 	}
-	// Our own choice of a wait must not cost an attempt that the deadline has room for.
-	if _, ours := c.backOff.(jittered); ours && c.waiter.Deadline != never {
-		if left := c.longestWait(); firstBackOff <= left && left < wait && wait <= 3*left && left < c.t.maxWait {
+	if _, ours := c.backOff.(jittered); ours {
+		wait = c.trim(wait)
+	}
+	return max(min(wait, longestSpan), 0), true
+}
+
+// trim shortens a wait of the default backoff that would cost more than a plain one.
+func (c *call) trim(wait time.Duration) time.Duration {
+	if wait > briefBackOff && c.scope.habits.refusesSomeForGood() {
+		wait = pauseFor(briefBackOff, longestSpan, c.t.rand.Float64())
+	}
+	// It must not cost an attempt that the deadline has room for.
+	if deadline := c.waiter.Deadline; deadline != never && deadline.Sub(c.outcome.back) > firstBackOff {
+		if left := c.longestWait(); left < wait && wait <= 3*left && left < c.t.maxWait {
 			wait = clock.Scale(left, 0.9)
 		}
 	}
-	return max(min(wait, longestSpan), 0), true
+	return wait
 }
 
 // hedge lengthens a demanded wait that has proved too short several times, to that
@@ -123,10 +141,8 @@ func (c *call) hedge(demanded time.Duration) time.Duration {
 // through, or 0. Some servers refuse until their reset although they show credit. That
 // is not the cause if other calls succeed meanwhile, or if it has been tried in vain.
 func (c *call) lastResort() (wait time.Duration) {
-	habits, before := &c.scope.habits, c.tries.successes
-	c.tries.successes = habits.successes.Load()
 	lastOfMany := c.tries.made == c.t.maxAttempts-1 && c.tries.made > trustedAttempts
-	if !lastOfMany || c.tries.successes != before || habits.resetMisled.Load() || c.outcome.status >= http.StatusInternalServerError {
+	if !lastOfMany || c.othersSucceeded() || c.scope.habits.resetMisled.Load() || c.outcome.status >= http.StatusInternalServerError {
 		return 0
 	}
 	longest := c.longestWait()

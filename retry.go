@@ -3,6 +3,7 @@ package pacer
 import (
 	"net/http"
 	"sync/atomic"
+	"time"
 
 	"example.com/pacer/internal/dialect"
 	"example.com/pacer/internal/neterror"
@@ -70,7 +71,7 @@ func hasKey(header http.Header, name string) bool {
 type tries struct {
 	made, failed int
 	penalties    int   // refusals that named a penalty and no wait
-	successes    int64 // of the scope, at the latest refusal
+	successes    int64 // of the scope, when the latest wait began
 	satOutReset  bool  // the latest wait was until a reset, for want of anything else
 }
 
@@ -87,11 +88,21 @@ type habits struct {
 	quotaInBody atomic.Bool  // it ends GraphQL results with a quota
 	resetMisled atomic.Bool  // a refusal outlasted the reset that it showed
 	successes   atomic.Int64 // so far
+	ranOutAt    atomic.Int64 // 1 + successes when a call first used up its attempts on refusals, or 0
+}
+
+// refusesSomeForGood reports whether a call has been refused to its last attempt, and others have succeeded since.
+func (h *habits) refusesSomeForGood() bool {
+	at := h.ranOutAt.Load()
+	return at != 0 && h.successes.Load() >= at
 }
 
 // A retryBudget keeps a scope's retries of failures from multiplying an
 // outage. Successes pay into it, and retries draw on it.
-type retryBudget struct{ balance atomic.Int64 }
+type retryBudget struct {
+	balance   atomic.Int64
+	nextProbe atomic.Int64 // an instant
+}
 
 const (
 	successesPerRetry = 4
@@ -99,10 +110,21 @@ const (
 	// overdraft lets a small pool of workers ride out a blip before anything has succeeded.
 	overdraft = 64 * successesPerRetry
 
-	// maxBalance does so for a large pool. Without retries its workers would
-	// fail at once, and run through their whole job before the blip had ended.
+	// maxBalance does so for a large pool.
 	maxBalance = 1024 * successesPerRetry
+
+	// probeEvery is how often a retry that cannot be paid for may test whether the outage is over.
+	probeEvery = time.Second
 )
+
+// allow reports whether a retry may leave: if it can be paid for, if the server is known to be up, or as a probe.
+func (b *retryBudget) allow(serverIsUp bool, now instant) bool {
+	if b.spend() || serverIsUp {
+		return true
+	}
+	next := b.nextProbe.Load()
+	return instant(next) <= now && b.nextProbe.CompareAndSwap(next, int64(now.Add(probeEvery)))
+}
 
 func (b *retryBudget) spend() bool {
 	if b.balance.Add(-successesPerRetry) < -overdraft {

@@ -13,6 +13,7 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -132,18 +133,63 @@ func TestRetryBudgetKeepsAnOutageFromMultiplying(t *testing.T) {
 		status := 502
 		w := newWire(func(req *http.Request) (*http.Response, error) { return reply(status)(req) })
 		rt := pacer.NewTransport(w)
-		attempts := func(answer, calls int) int {
+		retries := func(answer, calls int) int {
 			before := w.count()
-			for status = answer; calls > 0; calls-- {
-				get(t.Context(), rt, apiURL)
+			status = answer
+			var crowd sync.WaitGroup
+			for range calls {
+				crowd.Go(func() { assert.Equal(t, answer, get(t.Context(), rt, apiURL).status) })
 			}
-			return w.count() - before
+			crowd.Wait()
+			return w.count() - before - calls
 		}
-		assert.Equal(t, 500+64, attempts(502, 500))
-		attempts(200, 8)
-		assert.Equal(t, 1+2, attempts(502, 1), "four successes earn a retry")
-		attempts(200, 10_000)
-		assert.Equal(t, 2000+64+1024, attempts(502, 2000), "and so many can be saved")
+		const probes = 10 // one a second, through three backoffs
+		assert.InDelta(t, 64+probes/2, retries(502, 500), probes/2)
+		retries(200, 400)
+		assert.InDelta(t, 100+probes/2, retries(502, 500), probes/2, "four successes earn a retry")
+		retries(200, 10_000)
+		assert.InDelta(t, 64+1024+probes/2, retries(502, 2000), probes/2, "and so many can be saved")
+	})
+}
+
+func TestCallsOverTheBudgetOutlastABlip(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		rt := pacer.NewTransport(newWire(func(req *http.Request) (*http.Response, error) {
+			if time.Since(began) < 4*time.Second {
+				return reply(502)(req)
+			}
+			return replyOK(req)
+		}))
+		var crowd sync.WaitGroup
+		for range 500 {
+			crowd.Go(func() { assert.Equal(t, 200, get(t.Context(), rt, apiURL).status) })
+		}
+		crowd.Wait()
+	})
+}
+
+func TestBackOffIsBriefOnceSomeCallsAreRefusedForGood(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var waits journal
+		rt := pacer.NewTransport(newWire(func(req *http.Request) (*http.Response, error) {
+			if req.URL.Path == "/broken" {
+				return reply(429)(req)
+			}
+			return replyOK(req)
+		}), waits.option())
+		lastWait := func() (wait time.Duration) {
+			get(t.Context(), rt, "https://api.test/broken")
+			for _, e := range waits.events {
+				if e.Kind == pacer.EventRetry {
+					wait = e.Wait
+				}
+			}
+			return wait
+		}
+		assert.GreaterOrEqual(t, lastWait(), time.Minute)
+		requireOK(t, get(t.Context(), rt, apiURL))
+		requireBetween(t, lastWait(), 30*time.Second, 33*time.Second)
 	})
 }
 

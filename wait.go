@@ -3,6 +3,7 @@ package pacer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"example.com/pacer/internal/body"
@@ -13,11 +14,11 @@ import (
 // waitForCredit returns nil once the next attempt has been charged and may leave.
 func (c *call) waitForCredit() error {
 	ctx := c.req.Context()
-	if c.tries.made > 0 {
-		c.sleepUntilRetry(ctx)
-	}
 	var verdict error
-	if ctx.Err() == nil {
+	if c.tries.made > 0 {
+		verdict = c.waitToRetry(ctx)
+	}
+	if verdict == nil && ctx.Err() == nil {
 		verdict = c.askScope(ctx)
 	}
 	c.endWait()
@@ -25,6 +26,26 @@ func (c *call) waitForCredit() error {
 		return contextError(ctx)
 	}
 	return verdict
+}
+
+// errOutage ends a call that sat out its last attempt. The caller gets the last result instead.
+var errOutage = errors.New("pacer: the retry budget is spent")
+
+// waitToRetry waits until the retry is due. A retry of a failure that the budget
+// cannot pay for is sat out: it counts as failed, and the wait for the next begins.
+// Were the call to fail at once, a pool of workers would run through its whole job.
+func (c *call) waitToRetry(ctx context.Context) error {
+	for {
+		c.sleepUntilRetry(ctx)
+		now := localNow()
+		if ctx.Err() != nil || c.outcome.report.Refused || c.scope.budget.allow(c.othersSucceeded(), now) {
+			return nil
+		}
+		c.outcome.back = now
+		if _, allowed := c.scheduleRetry(); !allowed {
+			return errOutage
+		}
+	}
 }
 
 func (c *call) sleepUntilRetry(ctx context.Context) {
@@ -71,16 +92,8 @@ func (c *call) planRetry() bool {
 	if !c.wantsRetry() {
 		return false
 	}
-	o := &c.outcome
-	wait, allowed := c.retryWait()
-	c.retryAt = o.back.Add(wait)
-	earliest := c.retryAt
-	if c.next.Kind == queue.Firm {
-		earliest = max(earliest, c.next.Until)
-	}
-	allowed = allowed && earliest.Sub(o.back) <= c.longestWait()
-	if !allowed || !o.report.Refused && !c.scope.budget.spend() {
-		c.emit(Event{Kind: EventGiveUp})
+	wait, allowed := c.scheduleRetry()
+	if !allowed {
 		c.forbidRetry()
 		return false
 	}
@@ -90,9 +103,27 @@ func (c *call) planRetry() bool {
 	if c.waiter.retry = true; c.tries.made >= placeKeptFor {
 		c.waiter.Number = c.t.arrivals.Add(1)
 	}
-	c.emit(Event{Kind: EventRetry, Wait: earliest.Sub(o.back)})
+	c.emit(Event{Kind: EventRetry, Wait: wait})
 	return true
 }
+
+// scheduleRetry sets the time of the next attempt, and returns the least wait
+// until it can leave. If there may be none, it tells the observers.
+func (c *call) scheduleRetry() (wait time.Duration, allowed bool) {
+	back := c.outcome.back
+	wait, allowed = c.retryWait()
+	c.retryAt, c.tries.successes = back.Add(wait), c.scope.habits.successes.Load()
+	if c.next.Kind == queue.Firm {
+		wait = max(wait, c.next.Until.Sub(back))
+	}
+	if allowed = allowed && wait <= c.longestWait(); !allowed {
+		c.emit(Event{Kind: EventGiveUp})
+	}
+	return wait, allowed
+}
+
+// othersSucceeded reports whether a call in the scope has succeeded since this one began to wait.
+func (c *call) othersSucceeded() bool { return c.scope.habits.successes.Load() != c.tries.successes }
 
 func (c *call) wantsRetry() bool {
 	retry := safeToRetry(c.req, c.resp, c.err, &c.outcome)
