@@ -29,6 +29,42 @@ var anthropicSDK = llmSDK{
 	over: func(transport http.RoundTripper) ask {
 		return askAnthropic(anthropic.NewClient(option.WithHTTPClient(&http.Client{Transport: transport})))
 	},
+	talk: func(transport http.RoundTripper) talk {
+		return talkAnthropic(anthropic.NewClient(option.WithHTTPClient(&http.Client{Transport: transport}), option.WithMaxRetries(0)))
+	},
+}
+
+func talkAnthropic(client anthropic.Client) talk {
+	return func(ctx context.Context, c chat) error {
+		blocks := []anthropic.ContentBlockParamUnion{anthropic.NewTextBlock(c.question)}
+		if c.image != "" {
+			blocks = append(blocks, anthropic.NewImageBlockBase64("image/png", c.image))
+		}
+		params := anthropic.MessageNewParams{Model: c.model, MaxTokens: c.maxTokens, Messages: []anthropic.MessageParam{anthropic.NewUserMessage(blocks...)}}
+		if c.manual != "" {
+			params.System = []anthropic.TextBlockParam{{Text: c.manual, CacheControl: anthropic.NewCacheControlEphemeralParam()}}
+		}
+
+		if !c.stream {
+			answer, err := client.Messages.New(ctx, params)
+			if err != nil {
+				return err
+			}
+			return c.checkAnswer(answer.Content[0].Text)
+		}
+		stream := client.Messages.NewStreaming(ctx, params)
+		defer func() { _ = stream.Close() }() // it was only read
+		var answer anthropic.Message
+		for stream.Next() {
+			if err := answer.Accumulate(stream.Current()); err != nil {
+				return err
+			}
+		}
+		if err := stream.Err(); err != nil {
+			return err
+		}
+		return c.checkAnswer(answer.Content[0].Text)
+	}
 }
 
 func askAnthropic(client anthropic.Client) ask {

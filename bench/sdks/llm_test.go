@@ -28,9 +28,10 @@ type ask func(ctx context.Context, prompt string) error
 
 // An llmSDK is OpenAI's or Anthropic's. They share a design, and so their tests.
 type llmSDK struct {
-	env    string                      // the prefix of its environment variables
-	recipe func() ask                  // set up as the manual says
-	over   func(http.RoundTripper) ask // with its own defaults
+	env    string                       // the prefix of its environment variables
+	recipe func() ask                   // set up as the manual says
+	over   func(http.RoundTripper) ask  // with its own defaults
+	talk   func(http.RoundTripper) talk // with its retries off, so that every refusal is pacer's to mend
 }
 
 func (sdk llmSDK) serve(t *testing.T, api pacertest.API, opts ...pacertest.Option) *pacertest.Server {

@@ -30,6 +30,42 @@ var openAI = llmSDK{
 	over: func(transport http.RoundTripper) ask {
 		return askOpenAI(openai.NewClient(option.WithHTTPClient(&http.Client{Transport: transport})))
 	},
+	talk: func(transport http.RoundTripper) talk {
+		return talkOpenAI(openai.NewClient(option.WithHTTPClient(&http.Client{Transport: transport}), option.WithMaxRetries(0)))
+	},
+}
+
+func talkOpenAI(client openai.Client) talk {
+	return func(ctx context.Context, c chat) error {
+		params := openai.ChatCompletionNewParams{Model: c.model, MaxCompletionTokens: openai.Int(c.maxTokens)}
+		if c.manual != "" {
+			params.PromptCacheKey = openai.String("manual")
+			params.Messages = append(params.Messages, openai.SystemMessage(c.manual))
+		}
+		parts := []openai.ChatCompletionContentPartUnionParam{openai.TextContentPart(c.question)}
+		if c.image != "" {
+			parts = append(parts, openai.ImageContentPart(openai.ChatCompletionContentPartImageImageURLParam{URL: "data:image/png;base64," + c.image}))
+		}
+		params.Messages = append(params.Messages, openai.UserMessage(parts))
+
+		if !c.stream {
+			answer, err := client.Chat.Completions.New(ctx, params)
+			if err != nil {
+				return err
+			}
+			return c.checkAnswer(answer.Choices[0].Message.Content)
+		}
+		stream := client.Chat.Completions.NewStreaming(ctx, params)
+		defer func() { _ = stream.Close() }() // it was only read
+		var answer openai.ChatCompletionAccumulator
+		for stream.Next() {
+			answer.AddChunk(stream.Current())
+		}
+		if err := stream.Err(); err != nil {
+			return err
+		}
+		return c.checkAnswer(answer.Choices[0].Message.Content)
+	}
 }
 
 func askOpenAI(client openai.Client, opts ...option.RequestOption) ask {
@@ -42,6 +78,8 @@ func askOpenAI(client openai.Client, opts ...option.RequestOption) ask {
 		return err
 	}
 }
+
+func TestOpenAIBatch(t *testing.T) { openAI.testBatches(t, false) }
 
 func TestOpenAI(t *testing.T) {
 	openAI.test(t)

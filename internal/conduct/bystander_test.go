@@ -1,13 +1,31 @@
 package conduct
 
 import (
+	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
+
 	"example.com/pacer"
 )
+
+func TestBrokenEndpointHoldsUpNobodyElse(t *testing.T) {
+	for name, broken := range map[string]step{"503": reply(503, "down"), "429": reply(429, "no"), "429 with Retry-After": refuse("20")} {
+		run(t, name, func(t *testing.T) {
+			rt := pacer.NewTransport(slow(50*time.Millisecond, beneath("/reports/", broken, success)))
+			wantUnhindered(t, rt, 2000, 100*time.Millisecond, func(i int) *http.Request {
+				if i%100 == 50 {
+					start(rt, request(deadline(t, 10*time.Minute), "GET", fmt.Sprint("https://api.test/reports/", i), ""))
+				}
+				return request(t.Context(), "GET", fmt.Sprint(api, "/", i), "")
+			})
+		})
+	}
+}
 
 // A pause that proves to be about the whole API stops the whole API, after a few more refusals.
 func TestPauseSpreadsWhenOthersAreRefusedToo(t *testing.T) {
@@ -27,6 +45,139 @@ func TestPauseSpreadsWhenOthersAreRefusedToo(t *testing.T) {
 		wantAllOK(t, calls)
 		refused.wantAtMost(t, 4)
 	})
+}
+
+// Logging in spends a quota of one a day, which no other path uses.
+func TestTightEndpointLendsItsQuotaToNobody(t *testing.T) {
+	for name, login := range map[string]func(tomorrow time.Time) step{
+		"spent":                func(tomorrow time.Time) step { return reply(200, "ok", quota(1, 0, tomorrow)...) },
+		"refused with a quota": func(tomorrow time.Time) step { return reply(429, "no", quota(1, 0, tomorrow)...) },
+		"refused with a wait":  refuseUntil,
+	} {
+		run(t, name, func(t *testing.T) {
+			rt := pacer.NewTransport(slow(50*time.Millisecond, beneath("/login", login(time.Now().Add(24*time.Hour)), success)))
+			assert.NoError(t, do(t, rt, request(t.Context(), "POST", "https://api.test/login", "{}")).err)
+			began := time.Now()
+			wantAllOK(t, burst(t.Context(), rt, 100))
+			wantBetween(t, "100 calls to another path", time.Since(began), 0, 2*time.Second)
+		})
+	}
+}
+
+// Two paths have counters of their own, and a burst goes to the smaller, as yet unseen.
+// Its callers wait, or fail unsent if they cannot, and the other path is not held up.
+func TestEachPathKeepsToItsOwnQuota(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const other = "https://api.test/users"
+		var refused refusals
+		items, users := newWindow(10, 10, time.Minute), newWindow(100, 100, time.Minute)
+		rt := pacer.NewTransport(slow(50*time.Millisecond, refused.of(beneath("/users", users.answer, items.answer))))
+		do(t, rt, request(t.Context(), "GET", other, "")).wantOK(t)
+		calls := burst(t.Context(), rt, 25)
+		time.Sleep(5 * time.Second)
+
+		got := do(t, rt, request(t.Context(), "GET", other, ""))
+		got.wantOK(t)
+		wantAtOnce(t, "the other path", got.took)
+		hurried := do(t, rt, get(deadline(t, time.Second)))
+		assert.Error(t, hurried.err, "a caller who cannot wait")
+		wantBetween(t, "failing", hurried.took, 0, time.Second)
+		wantAllOK(t, calls)
+		refused.wantAtMost(t, 0)
+	})
+}
+
+// A third rename meets a hidden limit of ten minutes. The refusal names its bucket and
+// says that it is not global, so messages, which have another bucket, go on.
+func TestHiddenLimitHoldsOnlyItsRoute(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const channel = "https://api.test/v10/channels/700000000000000001"
+		bucket := func(name, after string, more ...string) []string {
+			return append([]string{"X-RateLimit-Bucket", name, "X-RateLimit-Limit", "5", "X-RateLimit-Remaining", "4", "X-RateLimit-Reset-After", after}, more...)
+		}
+		renamed := reply(200, "ok", bucket("a1a1a1a1", "15")...)
+		tooOften := reply(429, `{"global":false,"message":"Rate limited.","retry_after":522}`, bucket("a1a1a1a1", "15", "Retry-After", "522")...)
+		renames := script(renamed, renamed, until(time.Now().Add(582*time.Second), tooOften, renamed))
+		rt := pacer.NewTransport(step(func(req *http.Request) (*http.Response, error) {
+			if req.Method == "POST" {
+				return reply(200, "ok", bucket("b0b0b0b0", "5")...)(req)
+			}
+			return renames.RoundTrip(req)
+		}))
+		say := func() result { return do(t, rt, request(t.Context(), "POST", channel+"/messages", "{}")) }
+		rename := func() *call { return start(rt, request(t.Context(), "PATCH", channel, `{"name":"x"}`)) }
+		for range 2 {
+			say().wantOK(t)
+			rename().wait(t, patience).wantOK(t)
+			time.Sleep(30 * time.Second)
+		}
+		third := rename()
+		time.Sleep(10 * time.Second)
+
+		got := say()
+		got.wantOK(t)
+		third.wait(t, patience).wantOK(t)
+		wantBetween(t, "a message sent while a rename waits", got.took, 0, 5*time.Second)
+	})
+}
+
+// One method, channel, tenant or model has a backlog of five minutes. Its idle neighbour has a counter of its own.
+func TestBusyCounterHoldsUpNoIdleOne(t *testing.T) {
+	post := func(ctx context.Context, path, payload string, header ...string) *http.Request {
+		return request(ctx, "POST", "https://api.test"+path, payload, append(header, "Content-Type", "application/json")...)
+	}
+	for counter, to := range map[string]func(ctx context.Context, which int) *http.Request{
+		"method": func(ctx context.Context, which int) *http.Request {
+			return post(ctx, []string{"/api/conversations.history", "/api/users.info"}[which], "{}")
+		},
+		"channel": func(ctx context.Context, which int) *http.Request {
+			return post(ctx, fmt.Sprintf("/channels/70000000000000000%d/messages", which), "{}")
+		},
+		"tenant": func(ctx context.Context, which int) *http.Request {
+			return post(ctx, "/invoices", "{}", "X-Tenant-Id", []string{"acme", "zenith"}[which])
+		},
+		"model": func(ctx context.Context, which int) *http.Request {
+			return post(ctx, "/v1/completions", []string{`{"model":"large"}`, `{"model":"small"}`}[which])
+		},
+	} {
+		for kind, newServer := range map[string]func() step{
+			"published": func() step { return newWindow(20, 20, time.Minute).answer },
+			"hidden":    func() step { return quietWindow(20, time.Minute, refuseUntil) },
+		} {
+			run(t, counter+", "+kind, func(t *testing.T) {
+				rt := pacer.NewTransport(slow(50*time.Millisecond, apart(func(req *http.Request) string {
+					payload, _ := io.ReadAll(req.Body)
+					return req.URL.Path + req.Header.Get("X-Tenant-Id") + string(payload)
+				}, newServer)))
+				var backlog []*call
+				for range 120 {
+					backlog = append(backlog, start(rt, to(t.Context(), 0)))
+				}
+				time.Sleep(5 * time.Second)
+
+				wantUnhindered(t, rt, 24, 10*time.Second, func(int) *http.Request { return to(t.Context(), 1) })
+				wantAllOK(t, backlog)
+			})
+		}
+	}
+}
+
+// One object is locked for a minute and a half, while its neighbours on the same route are free.
+func TestLockedObjectHoldsUpNoOther(t *testing.T) {
+	for name, locked := range map[string]step{
+		"bare":             reply(429, `{"error":{"code":"lock_timeout","message":"Another request is using this object."}}`),
+		"with Retry-After": refuse("30"),
+	} {
+		run(t, name, func(t *testing.T) {
+			update := func(id int) *http.Request { return request(t.Context(), "POST", fmt.Sprint(api, "/", id), "{}") }
+			rt := pacer.NewTransport(slow(50*time.Millisecond, beneath("/items/9999", until(time.Now().Add(90*time.Second), locked, success), success)))
+			wantUnhindered(t, rt, 10, 200*time.Millisecond, update)
+			stuck := start(rt, update(9999))
+
+			wantUnhindered(t, rt, 600, 200*time.Millisecond, update)
+			stuck.wait(t, patience).wantOK(t)
+		})
+	}
 }
 
 // A copy from a CDN says nothing about the quota now, however the hit is marked and however busy the client is.

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -116,5 +117,63 @@ func TestCostThatNamesNoQuotaIsLogged(t *testing.T) {
 		spend("tokns")
 		assert.Contains(t, log.String(), "tokns")
 		assert.Less(t, strings.Count(log.String(), "\n"), 5, "lines for one mistake")
+	})
+}
+
+// cacheOf charges the whole of a prompt the first time, and next to nothing from then on.
+func cacheOf(tokens float64) func(*http.Request) (float64, float64) {
+	return func(*http.Request) (input, output float64) {
+		input, tokens = tokens+50, 0
+		return input, 50
+	}
+}
+
+// Each job fits the quotas whole, although its bodies are large.
+func TestLargeBodyIsChargedOnlyWhatItCosts(t *testing.T) {
+	for name, c := range map[string]struct {
+		field, text string
+		model       model
+	}{
+		"a cached prompt":            {"system", strings.Repeat("word ", 24_000), model{40_000, 8_000, prefixedNames, cacheOf(30_000)}},
+		"an image":                   {"image_url", "data:image/png;base64," + strings.Repeat("iVBORw0KGgoAAAAN", 20_000), model{100_000, 8_000, prefixedNames, flatPrice(800, 50)}},
+		"a long prompt, short reply": {"prompt", strings.Repeat("word ", 8_000), model{2_000_000, 8_000, prefixedNames, flatPrice(10_000, 50)}},
+	} {
+		run(t, name, func(t *testing.T) {
+			rt, req := pacer.NewTransport(slow(4*time.Second, c.model.serve())), prompt(t.Context(), c.field, c.text)
+			job(t, rt, req, 2, 1) // only the second answer can show what a cached prompt costs
+			wantBetween(t, "a job that needs 60s", job(t, rt, req, 120, 8), 0, 75*time.Second)
+		})
+	}
+}
+
+// Answers take half a minute. The bucket refills meanwhile, at 1,000 tokens a second.
+func TestSlowAnswersHoldUpNeitherTheBatchNorAnUrgentCall(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var refused refusals
+		srv := refused.of(model{60_000, 60_000, suffixedNames, func(req *http.Request) (float64, float64) {
+			return float64(req.ContentLength / 4), 10
+		}}.serve())
+		rt := pacer.NewTransport(step(func(req *http.Request) (*http.Response, error) {
+			if req.ContentLength < 100 {
+				return slow(instant, srv)(req)
+			}
+			return slow(30*time.Second, srv)(req)
+		}))
+		document := prompt(t.Context(), "prompt", strings.Repeat("word ", 1_594)) // 2,000 tokens
+		job(t, rt, document, 1, 1)
+
+		var user sync.WaitGroup
+		defer user.Wait()
+		user.Go(func() {
+			for range 30 {
+				time.Sleep(7 * time.Second)
+				c := start(rt, prompt(pacer.Priority(t.Context(), 1), "prompt", "hello"))
+				<-c.done
+				assert.Equal(t, 200, c.result.status)
+				assert.Less(t, c.result.took, 2*time.Second, "an urgent call")
+			}
+		})
+		wantBetween(t, "a batch that needs 270s", job(t, rt, document, 150, 150), 0, 310*time.Second)
+		refused.wantAtMost(t, 1)
 	})
 }

@@ -1,7 +1,9 @@
 package conduct
 
 import (
+	"fmt"
 	"math"
+	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"sync"
@@ -33,6 +35,21 @@ func mixedJob(t *testing.T, rt http.RoundTripper, n, workers int, nth func(i int
 	return time.Since(began)
 }
 
+// wantUnhindered starts n calls, a gap apart. Each must succeed within a second.
+func wantUnhindered(t *testing.T, rt http.RoundTripper, n int, gap time.Duration, nth func(i int) *http.Request) {
+	t.Helper()
+	calls := make([]*call, n)
+	for i := range calls {
+		calls[i] = start(rt, nth(i))
+		time.Sleep(gap)
+	}
+	for i, c := range calls {
+		got := c.wait(t, patience)
+		got.wantOK(t)
+		wantBetween(t, fmt.Sprint("bystander ", i), got.took, 0, time.Second)
+	}
+}
+
 // oneAtATime lets a step keep state. It must not be slow.
 func oneAtATime(s step) step {
 	var mu sync.Mutex
@@ -41,6 +58,29 @@ func oneAtATime(s step) step {
 		defer mu.Unlock()
 		return s(req)
 	}
+}
+
+// apart gives each value of key a server of its own.
+func apart(key func(*http.Request) string, newServer func() step) step {
+	servers := map[string]step{}
+	return oneAtATime(func(req *http.Request) (*http.Response, error) {
+		k := key(req)
+		if servers[k] == nil {
+			servers[k] = newServer()
+		}
+		return servers[k](req)
+	})
+}
+
+// atRandom takes the odd step for a part of the requests.
+func atRandom(part float64, odd, usual step) step {
+	rng := rand.New(rand.NewPCG(8, 8))
+	return oneAtATime(func(req *http.Request) (*http.Response, error) {
+		if rng.Float64() < part {
+			return odd(req)
+		}
+		return usual(req)
+	})
 }
 
 // refusals counts the answers that are not 200.
@@ -60,6 +100,25 @@ func (r *refusals) wantAtMost(t *testing.T, n int) {
 	t.Helper()
 	assert.LessOrEqual(t, int(r.Load()), n, "attempts that were refused")
 }
+
+// quietWindow admits limit requests in each period from now, with no headers.
+// It refuses the rest with the step that refusal returns.
+func quietWindow(limit int, period time.Duration, refusal func(reset time.Time) step) step {
+	left, reset := limit, time.Now().Add(period)
+	return oneAtATime(func(req *http.Request) (*http.Response, error) {
+		for !time.Now().Before(reset) {
+			left, reset = limit, reset.Add(period)
+		}
+		if left == 0 {
+			return refusal(reset)(req)
+		}
+		left--
+		return success(req)
+	})
+}
+
+// refuseUntil answers 429 with a Retry-After that ends at reset.
+func refuseUntil(reset time.Time) step { return refuse(wholeSeconds(time.Until(reset))) }
 
 // wholeSeconds rounds d up.
 func wholeSeconds(d time.Duration) string { return strconv.Itoa(int(math.Ceil(d.Seconds()))) }

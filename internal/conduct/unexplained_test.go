@@ -3,14 +3,58 @@ package conduct
 import (
 	"fmt"
 	"net/http"
+	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
 
 	"example.com/pacer"
 )
 
 // These tests are about refusals that no published quota explains.
+
+// Refusals that have nothing to do with the rate are retried, and slow nobody else.
+func TestServiceRidesOutRandomRefusals(t *testing.T) {
+	for name, c := range map[string]struct {
+		part    float64
+		refusal step
+	}{
+		"1% 429 with Retry-After": {0.01, refuse("1")},
+		"5% bare 503":             {0.05, reply(503, "oops")},
+		"20% bare 429":            {0.2, reply(429, "oops")},
+	} {
+		run(t, name, func(t *testing.T) {
+			reads := load{method: "GET", perSecond: 20, lasts: 5 * time.Minute, timeout: 10 * time.Second, leaves: byDeadline}
+			got := reads.offer(t, pacer.NewTransport(slow(200*time.Millisecond, atRandom(c.part, c.refusal, success))))
+			assert.GreaterOrEqual(t, got.succeeded, got.made()*98/100)
+		})
+	}
+}
+
+// What refusals taught is forgotten as time passes without one: a slowdown does not last longer than its cause did.
+func TestSlownessHealsWithTime(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const lasts = 20 * time.Minute
+		began, admitted := time.Now(), 0
+		grudging := oneAtATime(func(req *http.Request) (*http.Response, error) {
+			if due := int(time.Since(began) / (2 * time.Minute)); admitted > due {
+				return reply(429, "slow down")(req)
+			}
+			admitted++
+			return success(req)
+		})
+		rt := pacer.NewTransport(slow(50*time.Millisecond, until(began.Add(lasts), grudging, success)))
+		for time.Since(began) < lasts {
+			do(t, rt, get(t.Context()))
+		}
+		lifted := time.Now()
+		wantAllOK(t, burst(t.Context(), rt, 1000))
+		wantBetween(t, "1000 calls after the limit was lifted", time.Since(lifted), 0, lasts)
+	})
+}
 
 // A file store with no quota headers refuses with a 403 whenever a bucket of 10 a second is empty. There is no ban.
 func TestBrief403sDoNotStallTheJob(t *testing.T) {
@@ -79,6 +123,21 @@ func TestCapOnConcurrencyWithAFarReset(t *testing.T) {
 	})
 }
 
+// Once a long job has met a window, a batch that fits one is not spread over it.
+func TestBatchThatFitsAHiddenWindowLeavesAtOnce(t *testing.T) {
+	for name, refusal := range map[string]func(time.Time) step{
+		"bare":             func(time.Time) step { return reply(429, "slow down") },
+		"with Retry-After": refuseUntil,
+	} {
+		run(t, name, func(t *testing.T) {
+			rt := pacer.NewTransport(slow(100*time.Millisecond, quietWindow(100, time.Minute, refusal)))
+			job(t, rt, get(t.Context()), 450, 10)
+			time.Sleep(2 * time.Minute)
+			wantBetween(t, "a batch that needs 0.8s", job(t, rt, get(t.Context()), 80, 10), 0, 5*time.Second)
+		})
+	}
+}
+
 // Backing off from a second would use up all ten attempts in six minutes.
 func TestRefusalsUntilTheResetDespiteCreditLoseNothing(t *testing.T) {
 	for _, calls := range []int{1, 20} {
@@ -88,6 +147,61 @@ func TestRefusalsUntilTheResetDespiteCreditLoseNothing(t *testing.T) {
 			rt := pacer.NewTransport(slow(100*time.Millisecond, until(reset,
 				reply(429, "slow down", quota(1000, 400, reset)...), newWindow(1000, 1000, wait).answer)))
 			wantBetween(t, "the wait", job(t, rt, get(t.Context()), calls, calls), wait, wait*5/4)
+		})
+	}
+}
+
+// Four programs, with ten workers each, share one key that has 30 requests a second.
+func TestProgramsShareAKey(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		began, left := time.Now(), 0
+		var reset time.Time
+		var refused refusals
+		srv := slow(80*time.Millisecond, refused.of(oneAtATime(func(req *http.Request) (*http.Response, error) {
+			if !time.Now().Before(reset) {
+				left, reset = 30, time.Now().Truncate(time.Second).Add(time.Second)
+			}
+			status := 429
+			if left > 0 {
+				status, left = 200, left-1
+			}
+			return reply(status, "ok", "X-RateLimit-Limit", "30", "X-RateLimit-Remaining", strconv.Itoa(left),
+				"X-RateLimit-Reset", fmt.Sprintf("%.3f", time.Until(reset).Seconds()))(req)
+		})))
+		var programs sync.WaitGroup
+		for range 4 {
+			programs.Go(func() { job(t, pacer.NewTransport(srv), get(t.Context()), 750, 10) })
+			time.Sleep(370 * time.Millisecond)
+		}
+		programs.Wait()
+		refused.wantAtMost(t, 450)
+		wantBetween(t, "a job that needs 100s", time.Since(began), 0, 150*time.Second)
+	})
+}
+
+// A stranger takes most of the quota for five minutes of a long job, and then goes.
+func TestShareLeftForStrangersIsTakenBack(t *testing.T) {
+	for name, newServer := range map[string]func() step{
+		"window":       func() step { return newWindow(100, 100, 10*time.Second).answer },
+		"short window": func() step { return newWindow(10, 10, time.Second).answer },
+		"bucket":       func() step { return new(bucket).answer },
+	} {
+		run(t, name, func(t *testing.T) {
+			srv, gone := newServer(), time.Now().Add(5*time.Minute)
+			rt := pacer.NewTransport(slow(100*time.Millisecond, srv))
+			var stranger sync.WaitGroup
+			defer stranger.Wait()
+			stranger.Go(func() {
+				for ; time.Now().Before(gone); time.Sleep(110 * time.Millisecond) {
+					_, _ = srv(get(t.Context()))
+				}
+			})
+			for time.Since(gone) < time.Minute {
+				for _, c := range burst(t.Context(), rt, 16) {
+					c.wait(t, patience)
+				}
+			}
+			wantBetween(t, "a job that needs 200s alone", job(t, rt, get(t.Context()), 2000, 16), 0, 230*time.Second)
 		})
 	}
 }

@@ -122,6 +122,19 @@ func TestWaitInTheBodyIsKept(t *testing.T) {
 	}
 }
 
+func TestFinerWaitIsPreferred(t *testing.T) {
+	for name, refusal := range map[string]step{
+		"X-Retry-In":  reply(429, "slow down", "Retry-After", "1", "X-Retry-In", "250ms"),
+		"retry_after": replyJSON(429, `{"retry_after":0.25,"global":false}`, "Retry-After", "1"),
+	} {
+		run(t, name, func(t *testing.T) {
+			got := do(t, pacer.NewTransport(script(refusal, success)), get(t.Context()))
+			got.wantOK(t)
+			wantBetween(t, "the wait", got.took, 250*time.Millisecond, 500*time.Millisecond)
+		})
+	}
+}
+
 // A bucket of points is published in the body of each answer, and nowhere else.
 func TestQuotaInTheBodyIsKept(t *testing.T) {
 	bubble(t, func(t *testing.T) {
@@ -172,6 +185,38 @@ func TestParserGetsTheBodyOfEachKindOfRefusal(t *testing.T) {
 			do(t, rt, graphQL(t, "{ me }")).want(t, status, text)
 			assert.Equal(t, text, got)
 		})
+	}
+}
+
+// The quota has no reset, so the client must guess its window, and a stranger spends half of it. Retry-After is exact.
+func TestStatedWaitIsNotStretched(t *testing.T) {
+	for _, period := range []time.Duration{21 * time.Second, 45 * time.Second, time.Minute} {
+		for _, limit := range []int{3, 20} {
+			run(t, fmt.Sprint(limit, " in ", period), func(t *testing.T) {
+				srv := newWindow(limit, limit, period)
+				var due time.Time
+				rt := pacer.NewTransport(step(func(req *http.Request) (*http.Response, error) {
+					if !due.IsZero() {
+						assert.LessOrEqual(t, time.Since(due), time.Duration(0), "a retry came this late")
+						due = time.Time{}
+					}
+					resp, _ := srv.answer(req)
+					resp.Header.Del("X-RateLimit-Reset")
+					if resp.StatusCode == 429 {
+						wait := time.Until(srv.reset).Truncate(time.Second) + time.Second
+						resp.Header.Set("Retry-After", wholeSeconds(wait))
+						due = time.Now().Add(withJitter(wait))
+					}
+					_, _ = srv.answer(req)
+					return resp, nil
+				}))
+				for range 5 * limit {
+					do(t, rt, get(t.Context())).wantOK(t)
+					time.Sleep(period / time.Duration(limit))
+				}
+				assert.Positive(t, srv.refused.Load())
+			})
+		}
 	}
 }
 
