@@ -83,12 +83,17 @@ func (c *call) readAnswer(now time.Time) dialect.Report {
 func (c *call) peekAnswer() []byte {
 	resp, custom := c.resp, c.t.parser != nil
 	switch {
-	case resp.StatusCode == http.StatusOK && dialect.IsGraphQL(c.req, resp.Header) && !dialect.IsStream(resp.Header):
+	case resp.StatusCode == http.StatusOK && c.isGraphQL() && !dialect.IsStream(resp.Header):
 		return c.peekResult()
 	case resp.StatusCode >= http.StatusBadRequest && (custom || dialect.NeedsErrorBody(resp.StatusCode, resp.Header)):
 		return body.Peek(resp, dialect.MaxBody, nil)
 	}
 	return nil
+}
+
+// isGraphQL reports whether the latest attempt, which was answered, is an exchange in GraphQL.
+func (c *call) isGraphQL() bool {
+	return c.waiter.target.GraphQL || dialect.NamesGraphQL(c.req, c.resp.Header)
 }
 
 // peekResult returns the start of a GraphQL result. Its first bytes tell whether it

@@ -15,7 +15,8 @@ const (
 )
 
 // safeToRetry reports whether another attempt may help, and can do no harm.
-func safeToRetry(req *http.Request, resp *http.Response, err error, o *outcome) bool {
+func (c *call) safeToRetry() bool {
+	req, err, o := c.req, c.err, &c.outcome
 	switch r := &o.report; {
 	case err != nil:
 		return neterror.Passing(err) && (o.unsent || idempotent(req))
@@ -24,7 +25,7 @@ func safeToRetry(req *http.Request, resp *http.Response, err error, o *outcome) 
 	case r.Invited:
 		return true
 	case r.Refused:
-		return leftUndone(req, resp, o) || idempotent(req)
+		return c.leftUndone() || idempotent(req)
 	}
 	switch o.status {
 	case http.StatusRequestTimeout, http.StatusBadGateway, http.StatusGatewayTimeout:
@@ -34,10 +35,10 @@ func safeToRetry(req *http.Request, resp *http.Response, err error, o *outcome) 
 }
 
 // leftUndone reports whether a refusal shows that its request changed nothing.
-func leftUndone(req *http.Request, resp *http.Response, o *outcome) bool {
-	r := &o.report
-	if r.Begun && dialect.IsGraphQL(req, resp.Header) {
-		return dialect.OnlyQueries(req)
+func (c *call) leftUndone() bool {
+	o, r := &c.outcome, &c.outcome.report
+	if r.Begun && c.isGraphQL() {
+		return dialect.OnlyQueries(c.req)
 	}
 	// A proxy's error page says 503, even with Retry-After, when its
 	// upstream has timed out on work that it goes on to do.

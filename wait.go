@@ -126,7 +126,7 @@ func (c *call) scheduleRetry() (wait time.Duration, allowed bool) {
 func (c *call) othersSucceeded() bool { return c.scope.habits.successes.Load() != c.tries.successes }
 
 func (c *call) wantsRetry() bool {
-	retry := safeToRetry(c.req, c.resp, c.err, &c.outcome)
+	retry := c.safeToRetry()
 	if c.t.retryRule != nil {
 		retry = c.t.retryRule(c.req, c.resp, c.err, retry)
 	}

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"example.com/pacer/internal/body"
 )
@@ -67,38 +65,23 @@ func ShowsNoRefusal(encoding string, start []byte) bool {
 	})
 }
 
-// IsGraphQL reports whether a request and the headers of its answer are those of GraphQL.
-func IsGraphQL(req *http.Request, answer http.Header) bool {
-	if namesGraphQL(req.URL.Path) || namesGraphQL(req.URL.Host) {
+// NamesGraphQL reports whether the address of a request, or its type or its answer's, says that it is GraphQL.
+func NamesGraphQL(req *http.Request, answer http.Header) bool {
+	if hasGraphQLPart(req.URL.Path) || hasGraphQLPart(req.URL.Host) {
 		return true
 	}
-	if req.Method != http.MethodPost {
-		return false
-	}
-	answered := contentType(answer)
-	if !strings.Contains(answered, "json") {
-		return false
-	}
-	return strings.Contains(answered, "graphql") || strings.Contains(contentType(req.Header), "graphql") ||
-		req.ContentLength > 0 && req.ContentLength <= MaxBody && operationOpening().Match(body.RequestStart(req, 64))
+	return req.Method == http.MethodPost &&
+		(slices.ContainsFunc(answer["Content-Type"], hasGraphQLPart) || slices.ContainsFunc(req.Header["Content-Type"], hasGraphQLPart))
 }
 
-// operationOpening matches the start of a request's JSON. A search has a "query" too, but not one that begins so.
-var operationOpening = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^\s*\{\s*"(?:operationName"|query"\s*:\s*"(?:\s|\\[nrt])*(?:\{|(?:query|mutation|fragment)\b))`)
-})
-
-// namesGraphQL reports whether a path or a host has a part such as "graphql", "GraphQL.json" or "gql".
-func namesGraphQL(s string) bool {
-	for i := 1; i+1 < len(s); i++ {
-		if toLower(s[i]) == 'q' && toLower(s[i+1]) == 'l' && (toLower(s[i-1]) == 'g' && startsPart(s, i-1) || endsInHeader(s[:i], "graph")) {
-			return true
-		}
+// hasGraphQLPart reports whether s has a part such as "graphql", "GraphQL.json" or "gql".
+func hasGraphQLPart(s string) bool {
+	if strings.IndexByte(s, 'q') < 0 && strings.IndexByte(s, 'Q') < 0 {
+		return false // as for nearly every call
 	}
-	return false
+	s = strings.ToLower(s)
+	return strings.Contains(s, "graphql") || strings.HasPrefix(s, "gql") || strings.Contains(s, "/gql") || strings.Contains(s, ".gql")
 }
-
-func startsPart(s string, i int) bool { return i == 0 || s[i-1] == '/' || s[i-1] == '.' }
 
 // OnlyQueries reports whether a GraphQL request is sure to change nothing. One
 // that is too long to read, or names a stored operation, is not.

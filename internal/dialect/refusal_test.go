@@ -182,14 +182,13 @@ func TestWhichRequestsAreGraphQL(t *testing.T) {
 		{"https://a.test/admin/GraphQL.json", `{"query":"{ shop }"}`, true, true},
 		{"https://gql.a.test/", `{"query":"\u006dutation { a }"}`, true, false},
 		{"https://a.test/gql", `{"id":"stored"}`, true, false},
-		{"https://a.test/v2", `{ "query": "\n  query Q { me }" }`, true, true},
-		{"https://a.test/v2", `{"operationName":"M","query":"mutation M { a }"}`, true, false},
-		{"https://a.test/search", `{"query":"cats"}`, false, true},
+		{"https://a.test/v2", `{ "query": "\n  query Q { me }" }`, false, true},
+		{"https://a.test/v2", `{"operationName":"M","query":"mutation M { a }"}`, false, false},
 		{"https://a.test/mysql/pgql", `{"query":{"match":1}}`, false, false},
 	} {
 		req, err := http.NewRequest(http.MethodPost, c.url, strings.NewReader(c.body))
 		require.NoError(t, err)
-		assert.Equal(t, c.graphQL, IsGraphQL(req, http.Header{"Content-Type": {"application/json"}}), c)
+		assert.Equal(t, c.graphQL, NamesGraphQL(req, http.Header{"Content-Type": {"application/json"}}), c)
 		assert.Equal(t, c.onlyQueries, OnlyQueries(req), c)
 	}
 }

@@ -26,7 +26,10 @@ type headerDecimal struct {
 // parseDecimal reads digits with an optional sign and fraction. Unlike
 // strconv, it rejects NaN, Inf and exponents, and does not allocate to do so.
 func parseDecimal(s string) (n headerDecimal, ok bool) {
-	if s != "" && (s[0] == '-' || s[0] == '+') {
+	if s == "" || s[len(s)-1] > '9' { // absent, or it has a unit
+		return headerDecimal{}, false
+	}
+	if s[0] == '-' || s[0] == '+' {
 		n.negative, s = s[0] == '-', s[1:]
 	}
 	inFraction, place := false, int64(1e9)
