@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
+	"example.com/pacer/internal/dialect"
 	"example.com/pacer/internal/fleet"
 	"example.com/pacer/internal/fleetstore"
 	"example.com/pacer/internal/queue"
@@ -113,18 +115,33 @@ func (l *ledger) tellFleet(d *demand, t *ticket, o *outcome, heard []hearing, ba
 		Uncounted: o.unsent || o.cached || o.report.Refused || o.status == http.StatusNotModified,
 		Complete:  len(heard) > 0 || succeeded(o) && !o.cached,
 	}
-	for _, h := range heard {
-		q := &h.quota
-		r := newReading(h.quota, t.left, back)
-		a.Heard = append(a.Heard, fleet.Heard{
-			Quota:     fleet.Quota{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: max(min(q.Window, longestSpan), 0)},
-			Remaining: float64(q.Remaining), Cost: float64(max(q.Cost, 0)), Reset: q.Reset, Earliest: r.earliest, Due: r.due, Culprit: h.culprit,
-		})
+	for i := range o.report.Quotas {
+		if h, counts := o.hearingOf(&o.report.Quotas[i], d, t, heard); counts {
+			a.Heard = append(a.Heard, h)
+		}
 	}
 	l.fleet.Settle(new(d.forFleet()), &t.fleet, &a)
 	if o.report.Refused {
 		l.fleet.Share(&t.fleet, l.Rulings(back), back)
 	}
+}
+
+// hearingOf returns what an answer said of a quota, unless the request does not spend it.
+func (o *outcome) hearingOf(q *dialect.Quota, d *demand, t *ticket, heard []hearing) (_ fleet.Heard, counts bool) {
+	h := fleet.Heard{
+		Quota:     fleet.Quota{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: max(min(q.Window, longestSpan), 0)},
+		Remaining: float64(q.Remaining), Cost: float64(max(q.Cost, 0)), Reset: q.Reset, Absolute: !q.ResetAt.IsZero(),
+	}
+	if i := slices.IndexFunc(heard, func(own hearing) bool { return own.quota == *q }); i >= 0 {
+		own := &heard[i]
+		h.Earliest, h.Due, h.Culprit, h.Apart = own.earliest, own.due, own.culprit, own.account.counter.Group()
+		return h, true
+	}
+	// The replica takes the route to be free, since it leaves the quota as it was. But so does
+	// any route while the fleet spends credit as fast as it comes, which it does when there is little.
+	r := newReading(*q, t.left, o.back)
+	h.Earliest, h.Due, h.Culprit = r.earliest, r.due, o.report.Refused && q.Remaining == 0
+	return h, q.Remaining >= 0 && q.Remaining < q.Limit/2 && !d.cost.MayBeFree && !slices.ContainsFunc(o.report.Quotas, q.Echoes)
 }
 
 // reportFleet passes on news of the fleet's store, which has no request of its own.

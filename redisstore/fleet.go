@@ -24,7 +24,7 @@ const fleetKeys = "fleet:v1:"
 //
 //	transport := pacer.NewTransport(nil, redisstore.Fleet(client))
 //
-// They share credit and pauses. While Redis is down each paces alone, and no
+// They share credit and pauses. While Redis is down each keeps to its share, and no
 // request fails for it. Like [New], Fleet does not connect, and the client stays
 // the caller's to close.
 func Fleet(client redis.UniversalClient, opts ...Option) pacer.Option {

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
+
+	"example.com/pacer/internal/health"
 )
 
 const (
@@ -26,6 +28,7 @@ type link struct {
 	// endpoint may want that too, which shows when it first answers CROSSSLOT.
 	sharded atomic.Bool
 	options
+	health  health.Status
 	session atomic.Pointer[session]
 }
 
@@ -34,7 +37,6 @@ type link struct {
 type session struct {
 	ended context.Context // its cause is the outage
 	end   context.CancelCauseFunc
-	once  sync.Once
 
 	mu        sync.Mutex
 	queue     []*call
@@ -71,10 +73,10 @@ func (l *link) startSession() {
 // run runs a script at most once. There must be a key, and on a Cluster all keys
 // must share a slot. After an error, the script may or may not have run.
 func (l *link) run(ctx context.Context, script *script, keys []string, args ...any) (*redis.Cmd, error) {
-	s := l.session.Load()
-	if s.ended.Err() != nil {
-		return nil, context.Cause(s.ended)
+	if err := l.health.Err(); err != nil {
+		return nil, err
 	}
+	s := l.session.Load()
 	c := &call{ctx: ctx, script: script, keys: keys, args: args, done: make(chan struct{})}
 	s.mu.Lock()
 	s.queue = append(s.queue, c)
@@ -130,11 +132,13 @@ func (s *session) nextBatch() []*call {
 
 // fail ends a session, and starts the next when the batch's nodes are back.
 func (l *link) fail(s *session, batch []*call, cause error) {
-	s.once.Do(func() {
-		s.end(fmt.Errorf("redisstore: Redis is unavailable: %w", cause))
+	err := fmt.Errorf("redisstore: Redis is unavailable: %w", cause)
+	if s.ended.Err() == nil && l.health.Record(err, 0) {
 		go func() {
 			l.awaitRecovery(batch)
 			l.startSession()
+			l.health.Record(nil, 0)
 		}()
-	})
+	}
+	s.end(err)
 }

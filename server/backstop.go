@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"sync/atomic"
 	"time"
 )
 
@@ -43,7 +42,7 @@ func (l *Limiter) decide(ctx context.Context, s *settings, charges []Charge, ver
 	if err != nil && ctx.Err() != nil {
 		return Decision{}, ctx.Err()
 	}
-	if l.health.record(err) {
+	if l.health.Record(err, calmBeforeRecovery) {
 		s.reportStore(ctx, err)
 	}
 
@@ -77,7 +76,7 @@ func (l *Limiter) adjust(ctx context.Context, s *settings, how Adjustment, c Cha
 		return fmt.Errorf("server: the store, a %T, is not an Adjuster: %w", s.shared, errors.ErrUnsupported)
 	}
 	v, err := store.Adjust(ctx, how, c)
-	if l.health.record(err) {
+	if l.health.Record(err, calmBeforeRecovery) {
 		s.reportStore(ctx, err)
 	}
 	if s.failClosed {
@@ -135,19 +134,6 @@ func (s *shard) follow(id counterID, q *quota, shared *Verdict, now int64) {
 			s.adjust(id, q, AdjustCharge, min(debt, maxDebt), now, &own)
 		}
 	}
-}
-
-// health tells when a store begins and ceases to fail.
-type health struct {
-	failedAt atomic.Pointer[time.Time] // the latest failure; nil while it works
-}
-
-func (h *health) record(err error) (changed bool) {
-	if err != nil {
-		return h.failedAt.Swap(new(time.Now())) == nil
-	}
-	last := h.failedAt.Load()
-	return last != nil && time.Since(*last) >= calmBeforeRecovery && h.failedAt.CompareAndSwap(last, nil)
 }
 
 func (s *settings) reportStore(ctx context.Context, err error) {

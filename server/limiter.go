@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"sync/atomic"
 	"time"
+
+	"example.com/pacer/internal/health"
 )
 
 // A Limiter applies rules to requests. It is safe for concurrent use, and needs
@@ -18,7 +20,7 @@ type Limiter struct {
 	// These outlive a reload.
 	memory   *MemoryStore
 	shedder  shedder
-	health   health
+	health   health.Status
 	toldFull atomic.Bool // what the observer and the logger last heard of memory
 }
 

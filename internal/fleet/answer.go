@@ -25,8 +25,10 @@ type Heard struct {
 	Quota
 	Remaining     float64
 	Reset         time.Duration // or below 0, if there is none
+	Absolute      bool          // it was given as a point in time
 	Earliest, Due clock.Instant // bounds on the reset, or zeros
 	Cost          float64       // as the server stated it, or 0
+	Apart         request.Group // the requests that this replica has found to have a counter of their own
 	Culprit       bool          // this quota is why the request was refused
 }
 
@@ -74,10 +76,13 @@ func (m *Member) hear(r *Request, t *Ticket, a *Answer, h *Heard, rt *route) (k 
 	if old := rt.link(&h.Quota); old != nil {
 		k.Key, k.PerID = old.Key, old.PerID
 	}
+	k.PerID = k.PerID || h.Apart[request.ID] != 0
+	k.Owner[request.Path] = max(k.Owner[request.Path], h.Apart[request.Path])
 	meter := request.NewMeter(h.Name, h.Unit)
 	read := reading{
 		Left: t.left, Back: min(a.Back, t.left.Add(countedWithin)), Remaining: h.Remaining, Weight: r.Cost.Weight(&meter, h.Cost),
-		Reset: max(min(h.Reset, clock.LongestSpan), 0), Earliest: h.Earliest, Due: h.Due, Refused: h.Culprit, Path: r.Group[request.Path], ID: r.Group[request.ID],
+		Reset: max(min(h.Reset, clock.LongestSpan), 0), Absolute: h.Absolute,
+		Earliest: h.Earliest, Due: h.Due, Refused: h.Culprit, Path: r.Group[request.Path], ID: r.Group[request.ID],
 	}
 	if !a.Uncounted && meter.Measure == request.Requests {
 		m.tellApart(&k, &read, r.Group)

@@ -32,6 +32,7 @@ func (c *storeClock) at(now clock.Instant) clock.Instant {
 type fleetClock struct {
 	storeClock
 	skew      time.Duration // the fleet's clock less the replica's
+	offset    time.Duration // the fleet's clock less the store's
 	following bool
 }
 
@@ -41,21 +42,24 @@ type header struct {
 }
 
 func (c *fleetClock) header(now clock.Instant) header {
-	c.following = true
-	return header{now.Add(c.skew), c.at(now)}
+	if !c.following {
+		c.offset, c.following = now.Add(c.skew).Sub(c.at(now)), true
+	}
+	return header{now.Add(c.skew), now.Add(c.skew - c.offset)}
 }
 
 // follow sets the clock by a record, and reports whether that moved it. If the store's clock
 // has been set back, the replica keeps its own, and must write the record to tell the others.
 func (c *fleetClock) follow(h header, now clock.Instant) (moved, steppedBack bool) {
 	const tolerance = 2 * time.Millisecond // keeps it from twitching with each exchange
-	elapsed := c.at(now).Sub(h.StoreAt)
-	if steppedBack = elapsed < -time.Second; steppedBack {
-		if elapsed = 0; c.following {
-			return false, true
+	storeNow := c.at(now)
+	c.offset = h.At.Sub(h.StoreAt)
+	if steppedBack = storeNow.Sub(h.StoreAt) < -time.Second; steppedBack {
+		if c.offset = h.At.Sub(storeNow); c.following {
+			c.offset = now.Add(c.skew).Sub(storeNow)
 		}
 	}
-	skew := h.At.Add(elapsed).Sub(now)
+	skew := storeNow.Add(c.offset).Sub(now)
 	if moved = !c.following || (skew-c.skew).Abs() > tolerance; moved {
 		c.skew, c.following = skew, true
 	}

@@ -140,16 +140,16 @@ func (c *counter) held(id uint32) (amount float64) {
 // A place is how far into a line a replica's leases add up to some amount.
 type place struct {
 	need   float64 // the credit that covers it and all that is ahead
-	first  bool    // no other replica is ahead
+	first  bool    // the replica heads the line
 	proven bool
 }
 
 func (c *counter) place(id uint32, amount float64) (p place, found bool) {
-	p.first = true
+	p.first = len(c.Leases) > 0 && c.Leases[0].Replica == id
 	for _, l := range c.Leases {
 		switch {
 		case l.Replica != id:
-			p.need, p.first = p.need+l.Amount, false
+			p.need += l.Amount
 		case amount <= l.Amount+crumb:
 			p.need, p.proven = p.need+amount, l.Proven
 			return p, true

@@ -176,11 +176,13 @@ func (m *Member) pollAt(now clock.Instant) clock.Instant {
 func (m *Member) pollInterval(p *purse, c *counter, quick time.Duration, now clock.Instant) time.Duration {
 	opens := m.opensAt(p, c, p.weight).Sub(m.readAt)
 	place, _ := c.place(m.id, p.unreported()+p.weight)
+	turn := m.turnAt(claim{p, c, p.weight}, false, now)
 	switch {
 	case opens > refreshAfter:
 		return max(min(opens/2, longestPoll), refreshAfter)
-	case place.need <= c.capacity() && m.turnAt(claim{p, c, p.weight}, false, now) == clock.Never:
-		return max(quick, opens)
+	case place.need > c.capacity():
+	case turn == clock.Never || c.Refill != drips && turn.Sub(now) > refreshAfter:
+		return max(quick, opens) // a reading, or a lease that is given back, may let it go much sooner
 	}
 	return max(quick, min(refreshAfter, c.Period/8))
 }

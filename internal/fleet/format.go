@@ -69,6 +69,7 @@ func (r *reading) code(c *codec) {
 	c.amount(&r.Remaining)
 	c.amount(&r.Weight)
 	c.span(&r.Reset)
+	c.flag(&r.Absolute)
 	c.instant(&r.Earliest)
 	c.instant(&r.Due)
 	c.flag(&r.Refused)

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -42,7 +43,7 @@ type Member struct {
 
 // NewMember returns a member that has read nothing yet. The id is drawn at random.
 func NewMember(id uint32, limits Limits, now clock.Instant) *Member {
-	m := &Member{id: max(id, 1), limits: limits, began: now, purses: map[Key]*purse{}}
+	m := &Member{id: max(id, 1), limits: limits, began: now, purses: map[Key]*purse{}, lastPurse: math.MinInt32}
 	m.view = m.fitted(new(record))
 	return m
 }
@@ -73,7 +74,7 @@ type Request struct {
 type Hold struct {
 	Until  clock.Instant
 	Kind   queue.Kind
-	Quota  int  // below 0, and equal for requests that wait for one counter
+	Quota  int  // far below 0, and equal for requests that wait for one counter
 	Paused bool // a refusal said how long to wait
 
 	// Unasked is set if the store has yet to be asked, which may end the hold at once.
@@ -128,7 +129,7 @@ func (m *Member) claims(dst []claim, r *Request) (_ []claim, unknown request.Gro
 func (m *Member) purse(key Key) *purse {
 	p := m.purses[key]
 	if p == nil {
-		m.lastPurse--
+		m.lastPurse++
 		p = &purse{key: key, id: m.lastPurse, weight: 1}
 		m.purses[key] = p
 	}
@@ -267,7 +268,7 @@ func (m *Member) opensAt(p *purse, c *counter, weight float64) clock.Instant {
 // margin returns how much to leave beside a request whose weight is a guess.
 func (c *counter) margin(weight float64) float64 {
 	if c.estimated() {
-		return min(max(weight, c.capacity()/32), c.capacity()-weight)
+		return min(max(weight, c.capacity()/100), c.capacity()-weight)
 	}
 	return 0
 }
@@ -369,7 +370,7 @@ func (m *Member) Lane(r *Request) (lane uint64) {
 	const prime = 1099511628211
 	claims, unknown, known := m.claims(make([]claim, 0, 4), r)
 	for _, k := range claims {
-		lane = lane*prime + uint64(-k.purse.id)
+		lane = lane*prime + uint64(k.purse.id)
 	}
 	if rt := m.view.nearest(r.Group); known && len(claims) > 0 && rt.Group[request.Area] != r.Group[request.Area] {
 		unknown = only(r.Group, request.Area) // it may scout

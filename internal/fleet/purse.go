@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"example.com/pacer/internal/clock"
@@ -60,7 +61,7 @@ func (r *report) tell(c *counter, id uint32, now clock.Instant) {
 	if r.reading.Back == 0 {
 		return
 	}
-	if r.reading.Remaining > 0 {
+	if r.reading.Remaining > 0 || r.reading.Refused && c.Refill == ignored {
 		c.Zeros = -1
 	} else if c.Zeros >= 0 {
 		c.Zeros = min(c.Zeros+r.zeros, maxZeros)
@@ -108,7 +109,7 @@ func (p *purse) free(c *counter, weight float64) bool {
 	}
 	r := p.latest(c)
 	credit := c.weigh(r.Remaining-c.Size/4) - c.leased() - c.flying(0)
-	return c.ignored() || !r.Refused && credit >= plentyReplicas*(p.inFlight+weight)
+	return c.Refill == ignored || !r.Refused && credit >= plentyReplicas*(p.inFlight+weight)
 }
 
 // petty returns the lease that nobody misses, or 0.
@@ -148,6 +149,9 @@ func (m *Member) slice(p *purse, c *counter, now clock.Instant) float64 {
 	switch owed := c.capacity()/n - lately; {
 	case free < p.weight: // it has had to wait, so the recent past says little
 		appetite = max(appetite, 2*lately)
+		if c.Refill != drips { // credit that comes in a burst is spent sooner in small slices, if the store keeps up
+			part *= min(max(2*tripsPerWrite*n*m.rtt.Seconds(), 0.2), 1)
+		}
 	case owed > 0:
 		part = max(part, min(free, owed))
 	case n > 1:
@@ -176,6 +180,7 @@ func (m *Member) renew(p *purse, c *counter, now clock.Instant) {
 	}
 	c.confirmPeriod()
 
+	c.Leases = slices.DeleteFunc(c.Leases, func(l lease) bool { return l.Replica == m.id && l.Amount < p.weight-crumb })
 	held := c.held(m.id)
 	p.asked = m.slice(p, c, now)
 	if p.asked == 0 && held <= c.petty() {
@@ -204,10 +209,12 @@ func (m *Member) reportAt(p *purse, c *counter, now clock.Instant) clock.Instant
 	}
 	left := held - p.unreported()
 	switch {
-	case p.urgent(c) || p.countedTwice(c, left) || m.lacksLease(p, c, left, now):
+	case p.urgent(c) || p.countedTwice(c, left) || m.misfits(p, c, left, now):
 		return now
 	case held <= c.petty() && held > 0 && left >= 0:
 		return clock.Never
+	case left < p.weight && !p.unsent.empty() && c.Refill == byPeriod: // a log counts it alike, reported or not
+		return p.usedAt.Add(linger)
 	case left < p.weight && !p.unsent.empty(): // those behind count it twice until it is reported
 		return p.usedAt.Add(time.Duration(min(p.inFlight, 1)) * 2 * shortLinger)
 	case left > 0 || !p.unsent.empty():
@@ -219,13 +226,18 @@ func (m *Member) reportAt(p *purse, c *counter, now clock.Instant) clock.Instant
 // countedTwice reports whether the line is held up by requests of this replica
 // that have all been answered, and that the counter still has in a lease or in flight.
 func (p *purse) countedTwice(c *counter, left float64) bool {
-	stuck := p.wanted || left < p.weight
-	return stuck && p.inFlight <= crumb && p.unsent.reading.Back != 0 && c.Refill != drips &&
-		p.latest(c).Remaining >= p.weight*c.Price && c.leased() > c.proven()
+	if p.inFlight > crumb || p.unsent.reading.Back == 0 || !p.wanted && left >= p.weight {
+		return false
+	}
+	return !c.forecasts() && c.leased() > c.proven()
 }
 
-// lacksLease reports whether a request waits for a lease, or soon will although there is credit for one.
-func (m *Member) lacksLease(p *purse, c *counter, left float64, now clock.Instant) bool {
+// misfits reports whether a request waits for a lease, or soon will although there is credit for one,
+// or whether the replica waits with a lease that is far too large for the little credit that is left.
+func (m *Member) misfits(p *purse, c *counter, left float64, now clock.Instant) bool {
+	if p.wanted && left > 4*p.weight && c.proven() >= p.weight && c.Refill != drips {
+		return left > 4*m.slice(p, c, now)
+	}
 	waits := p.wanted && left < p.weight-crumb
 	runsLow := p.asked >= 4*p.weight && left < p.asked/2 && c.creditBy(now) > c.leased()+p.asked
 	return (waits || runsLow) && m.slice(p, c, now) > left
@@ -241,7 +253,7 @@ func (p *purse) urgent(c *counter) bool {
 		return !known.Refused || r.Left >= known.Back
 	}
 	// Only a reading moves a line that has no forecast.
-	waits := c.leased() > c.proven() && c.Refill != drips && c.Refill != byPeriod
+	waits := c.leased() > c.proven() && !c.forecasts()
 	return r.Left >= known.Back && (r.Left >= known.Due && known.Due != 0 && r.Remaining > known.Remaining ||
 		waits && (r.Remaining > known.Remaining || c.proven() < 2*r.Weight))
 }

@@ -12,6 +12,7 @@ type reading struct {
 	Remaining     float64
 	Weight        float64       // of the request
 	Reset         time.Duration // as it was given, or 0
+	Absolute      bool          // it was given as a point in time
 	Earliest, Due clock.Instant // bounds on the reset, or zeros
 	Refused       bool          // for want of this quota
 	Path, ID      uint32        // of the request

@@ -17,6 +17,7 @@ const (
 	byPeriod        // what is spent returns a period later or sooner, as in a log or a fixed window
 	mayDrip         // it does not, as in a sliding counter, but no drip has been seen
 	drips           // it returns at a rate, as in a bucket
+	ignored         // admissions have shown the headers to be false
 )
 
 const (
@@ -41,8 +42,11 @@ const (
 	maxZeros = 3
 )
 
-// ignored reports whether admissions have shown the quota's headers to be false.
-func (c *counter) ignored() bool { return c.Zeros >= maxZeros && c.Size > 1 && c.Window == 0 }
+// forecasts reports whether the line can move with no new reading.
+func (c *counter) forecasts() bool { return c.Refill == drips || c.Refill == byPeriod }
+
+// periodIsKnown reports whether the period may be a window's. A reset of a second may only be a bucket's next token.
+func (c *counter) periodIsKnown() bool { return c.Window > 0 || c.Period > 2*rounding }
 
 // rate returns the weight that would come back each second if the counter were a bucket, or 0.
 func (c *counter) rate() float64 {
@@ -112,8 +116,8 @@ func (c *counter) probeAt(weight float64, belief time.Duration) clock.Instant {
 		}
 	}
 	for _, f := range c.Flights {
-		if f.Replica != 0 && f.At >= at {
-			return f.At.Add(probePatience) // a probe is out
+		if f.Replica != 0 && f.At >= r.Back { // it may have taken what was to come, and its answer will tell
+			at = max(at, f.At.Add(probePatience))
 		}
 	}
 	return at
@@ -123,10 +127,10 @@ func (c *counter) probeAt(weight float64, belief time.Duration) clock.Instant {
 func (c *counter) refillsAt(weight float64) clock.Instant {
 	switch r := &c.Reading; {
 	case c.Refill == mayDrip && c.outlastsWindow(r): // a sliding counter begins to drip when its window ends
-		return max(c.dripsTo(2*weight), r.Due.Add(clock.Scale(c.Window, 2*weight/c.capacity()-1)))
+		return max(c.dripsTo(2*weight), r.Due.Add(clock.Scale(c.Window, 2*weight/c.capacity())-c.Window))
 	case c.Refill == mayDrip || c.Refill == drips:
 		return c.dripsTo(2 * weight)
-	case c.Period > 0 && c.Misses < maxMisses:
+	case c.periodIsKnown() && c.Misses < maxMisses && c.unexplained() < c.capacity()/2:
 		return c.Spent.FallsTo(c.capacity()-c.flying(0)-max(c.unexplained(), 0)-weight, c.span())
 	}
 	return clock.Never
@@ -164,7 +168,7 @@ func (c *counter) read(r reading) {
 		c.Size = max(c.Size, r.Remaining+r.Weight)
 	}
 	c.Most = max(c.Most, min(r.Remaining+r.Weight*c.Price, c.Size))
-	c.Period = max(c.Period, r.Reset)
+	c.Period = max(c.Period, c.periodIn(&r))
 	if c.Window > 0 {
 		c.Period = c.Window
 	}
@@ -177,21 +181,69 @@ func (c *counter) read(r reading) {
 	}
 }
 
-// learnRefill is the one place where a reading changes what is believed of the refill.
+// periodIn returns the period that a reading suggests. A reset of 61 s, or a Unix time that is
+// 4 s off, is taken for a period that the server has rounded up, until a miss says otherwise.
+func (c *counter) periodIn(r *reading) time.Duration {
+	const round = 5 * time.Second
+	odd := r.Reset%round == rounding || r.Absolute && r.Reset < round && r.Reset%rounding == 0
+	if odd && r.Reset > rounding && c.Misses == 0 {
+		return r.Reset - rounding
+	}
+	return r.Reset
+}
+
+// learnRefill takes a reading's word on how credit comes back.
 func (c *counter) learnRefill(old *reading) {
 	r := &c.Reading
 	if r.Left.Sub(c.MissedAt) > missMemory*max(c.Period, blindWait) {
 		c.Misses = 0
 	}
-	switch {
-	case r.Refused:
+	if r.Refused {
 		c.miss()
-	case c.Misses >= maxMisses:
-	case c.hasDripped():
-		c.Refill = drips
-	case c.Refill == unknown && (c.outlastsWindow(r) || c.Misses == 0 && c.resetBroughtLittle(old)):
+	} else if c.Misses < maxMisses && c.Refill != ignored {
+		c.Refill = c.explainGain()
+	}
+	if c.Refill == unknown && c.Misses < maxMisses && (c.outlastsWindow(r) || c.resetBroughtLittle(old)) {
 		c.Refill = mayDrip
 	}
+}
+
+// explainGain returns the refill that accounts for what has come back since the anchor, before the reset.
+func (c *counter) explainGain() refill {
+	a, r := &c.Anchor, &c.Reading
+	if c.Zeros >= maxZeros && c.Size > 1 && c.Window == 0 {
+		return ignored
+	}
+	if r.Back >= a.Earliest || c.concurrent() {
+		return c.Refill
+	}
+	if c.estimated() { // no count is exact, but only a bucket is full later the more is spent
+		if r.Earliest > a.Due {
+			return drips
+		}
+		return c.Refill
+	}
+	return c.explainCount((r.Remaining-a.Remaining)/c.Price + max(c.Spent.SurelyAfter(a.Back)-c.Spent.After(r.Left), 0))
+}
+
+// explainCount is explainGain for the least that an exact count has gained.
+func (c *counter) explainCount(gain float64) refill {
+	a, r := &c.Anchor, &c.Reading
+	slack := c.span() - c.Period
+	if c.Window == 0 {
+		slack += 2 * rounding
+	}
+	byLog := c.Spent.After(a.Left.Add(-c.Period-slack)) - c.Spent.SurelyAfter(r.Back.Add(slack-c.Period))
+	byDrip := c.Size * r.Back.Sub(a.Left).Seconds() / max(c.Period, time.Millisecond).Seconds()
+	switch {
+	case gain-byLog > 4*byDrip+maxZeros*r.Weight && c.Misses == 0: // no quota of this size and period gives so much
+		return ignored
+	case c.Refill == mayDrip && gain > 2*byDrip+r.Weight:
+		return unknown
+	case gain-byLog > r.Weight/2, c.Refill == mayDrip && gain > r.Weight/2:
+		return drips
+	}
+	return c.Refill
 }
 
 // miss acts on a refusal. Requests that had left before the last one came are the same miss.
@@ -210,36 +262,16 @@ func (c *counter) miss() {
 	}
 }
 
-// hasDripped reports whether credit has come back since the anchor, before the reset, that no log could have returned.
-func (c *counter) hasDripped() bool {
-	a, r := &c.Anchor, &c.Reading
-	if r.Back >= a.Earliest {
-		return false
-	}
-	if c.estimated() { // no count is exact, but only a bucket is full later the more is spent
-		return r.Earliest > a.Due
-	}
-	gain := (r.Remaining-a.Remaining)/c.Price + c.Spent.SurelyAfter(a.Back)
-	if c.Refill != mayDrip {
-		slack := c.span() - c.Period
-		if c.Window == 0 {
-			slack += 2 * rounding
-		}
-		gain -= c.Spent.After(a.Left.Add(-c.Period-slack)) - c.Spent.SurelyAfter(r.Back.Add(slack-c.Period))
-	}
-	return gain > r.Weight/2
-}
-
 // resetBroughtLittle reports whether a reset has passed, little has come back, and the next is
 // far off. That is a sliding counter that gives the end of its window, or else strangers.
 func (c *counter) resetBroughtLittle(old *reading) bool {
 	r := &c.Reading
-	return old.Due != 0 && r.Left >= old.Due && r.Remaining < c.Size/4 && c.Period > 2*rounding && r.Reset > c.Period/2
+	return old.Due != 0 && r.Back >= old.Earliest && r.Remaining < c.Size/4 && c.periodIsKnown() && r.Reset > c.Period/2
 }
 
 // confirmPeriod believes in the period once a good part of the quota has come back by it, and the log explains the reading.
 func (c *counter) confirmPeriod() {
-	if c.Refill != unknown || c.Period == 0 || c.Misses >= maxMisses || c.Reading.Refused || c.estimated() || c.concurrent() {
+	if c.Refill != unknown && c.Refill != mayDrip || c.outlastsWindow(&c.Reading) || !c.periodIsKnown() || c.Misses >= maxMisses || c.Reading.Refused || c.estimated() || c.concurrent() {
 		return
 	}
 	returned := c.Spent.After(0) - c.Spent.After(c.Reading.Left.Add(-c.span()))

@@ -79,7 +79,7 @@ func (s *Store) Changes() (changes []error) {
 func (s *Store) setHealth(err error, calm time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err == nil && s.health.Work() || err != nil && s.health.Fail(err, calm) {
+	if s.health.Record(err, calm) {
 		s.changes = append(s.changes[max(len(s.changes)+1-maxChanges, 0):], err)
 		s.changed.Store(true)
 	}

@@ -24,14 +24,16 @@ func (s *Status) Err() error {
 	return nil
 }
 
-// Fail takes the store to be down, and reports whether that is news. It stays down for
-// at least calm, so that one that fails only some calls is not up and down with each.
-func (s *Status) Fail(cause error, calm time.Duration) (changed bool) {
-	return s.outage.Swap(&outage{cause, time.Now().Add(calm)}) == nil
-}
-
-// Work notes that the store has answered, and reports whether that ended an outage.
-func (s *Status) Work() (changed bool) {
-	o := s.outage.Load()
-	return o != nil && !time.Now().Before(o.until) && s.outage.CompareAndSwap(o, nil)
+// Record notes how a call to the store ended, and reports whether that changed its health. After a failure
+// it stays down for at least calm, so that a store that fails only some calls is not up and down with each.
+func (s *Status) Record(err error, calm time.Duration) (changed bool) {
+	if err != nil {
+		return s.outage.Swap(&outage{err, time.Now().Add(calm)}) == nil
+	}
+	for o := s.outage.Load(); o != nil && !time.Now().Before(o.until); o = s.outage.Load() {
+		if s.outage.CompareAndSwap(o, nil) {
+			return true
+		}
+	}
+	return false
 }

@@ -7,9 +7,13 @@
 local missing = '0000000000000000'
 local old, next_version, next_data, ttl = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 
--- Anything else under the key counts as missing, and so gets replaced.
-local version = redis.pcall('GETRANGE', KEYS[1], 0, 15)
-if type(version) ~= 'string' or #version ~= 16 or not string.find(version, '^[0-9a-f]+$') then
+-- Anything else under the key counts as missing, and so gets replaced. Any other error is the caller's to know.
+local value = redis.pcall('GET', KEYS[1])
+if type(value) == 'table' and not string.find(value.err, 'WRONGTYPE', 1, true) then
+  return value
+end
+local version = type(value) == 'string' and string.sub(value, 1, 16) or ''
+if #version ~= 16 or not string.find(version, '^[0-9a-f]+$') then
   version = missing
 end
 
@@ -18,7 +22,7 @@ if version == old and next_data ~= '' then
   redis.call('SET', KEYS[1], next_version .. next_data, 'PX', ttl)
   version = next_version
 elseif version ~= old and version ~= missing then
-  data = redis.call('GETRANGE', KEYS[1], 16, -1)
+  data = string.sub(value, 17)
 end
 
 local clock = redis.call('TIME')
