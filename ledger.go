@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/pacer/internal/clock"
 	"example.com/pacer/internal/counter"
 	"example.com/pacer/internal/dialect"
 	"example.com/pacer/internal/fleet"
@@ -12,6 +13,13 @@ import (
 	"example.com/pacer/internal/refusal"
 	"example.com/pacer/internal/request"
 	"example.com/pacer/internal/tally"
+)
+
+type instant = clock.Instant
+
+const (
+	never       = clock.Never
+	longestSpan = clock.LongestSpan
 )
 
 // A ledger is all that is known of one scope's limits. A request needs the

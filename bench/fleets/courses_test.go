@@ -64,6 +64,9 @@ func courses() (quotas []quota) {
 
 // TestCourses runs jobs of ten windows on every kind of quota.
 func TestCourses(t *testing.T) {
+	if !*measure {
+		t.Skip("give -measure to run it")
+	}
 	for _, size := range []fleetSize{{8, 5 * time.Millisecond}, {64, 20 * time.Millisecond}} {
 		for _, q := range courses() {
 			t.Run(fmt.Sprint(size, "/", q), func(t *testing.T) {

@@ -2,7 +2,7 @@
 //
 // TestCourses runs on a virtual clock, with a store in memory:
 //
-//	go test ./fleets -run Courses -v
+//	go test ./fleets -run Courses -v -measure
 //
 // The others run in real time on a real Redis, behind a relay that adds to its round trip:
 //

@@ -2,6 +2,7 @@ package fleets
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -22,6 +23,8 @@ const (
 	mostRefused = 0.002
 	slowest     = 1.05
 )
+
+var measure = flag.Bool("measure", false, "run the measurements, which take minutes and want a quiet machine")
 
 // meanBody makes a request of about 1,000 tokens.
 const meanBody = 2000
