@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 
 	"example.com/pacer/internal/clock"
 	"example.com/pacer/internal/request"
@@ -110,6 +111,7 @@ func (b *Book) drop(i int) {
 // widen counts the newcomers that were admitted since bl's last refusal as its own.
 func (b *Book) widen(bl *blame, g request.Group, now clock.Instant) {
 	b.regroup(bl, g)
+	bl.spell.witnesses = 0
 	_, bl.own = bl.count(g)
 	if bl.run.ordinal == 0 {
 		passed, from := b.recent.run(g, now)
@@ -133,13 +135,16 @@ func (b *Book) regroup(bl *blame, g request.Group) {
 }
 
 // witness notes an admission. That of an outsider speaks for it only if bl's refusals go on.
-func (bl *blame) witness(g request.Group) {
+func (bl *blame) witness(g request.Group, left clock.Instant) {
 	switch t := bl.seen.witness(g); {
 	case bl.group.Holds(g):
 		t.admitted++
 		bl.own++
 	case bl.spell.begun():
 		t.admitted++
+		if left > bl.spell.first.left.Add(overtaking) {
+			bl.spell.witnesses++
+		}
 	default:
 		t.unconfirmed++
 	}
@@ -197,4 +202,25 @@ func (bl *blame) narrowed(latest request.Group) request.Group {
 	}
 	_, bl.own = bl.count(common)
 	return common
+}
+
+// These are how long a group may be refused, while others are not, before it is taken to be broken.
+const (
+	longestOverload = 15 * time.Second
+	longestLock     = 65 * time.Second // of one id, which may have a window of a minute
+)
+
+// isBroken reports whether bl's spell looks like a fault of its route or object, which no wait will mend.
+func (bl *blame) isBroken() bool {
+	s, untried := &bl.spell, bl.run.ordinal == 0 && bl.run.count <= bl.inFlight
+	length := s.last.left.Sub(s.first.left)
+	switch {
+	case s.witnesses == 0:
+		return false
+	case s.wait > 0:
+		return s.lapses >= 2 || s.lapses == 1 && untried
+	case s.overloaded:
+		return untried || length > longestOverload
+	}
+	return untried || length > longestLock && bl.group[request.Object] > 1
 }

@@ -151,7 +151,7 @@ func (b *Book) admitted(t *Ticket, a *Answer) {
 		b.layout++
 	}
 	for _, bl := range b.blames {
-		bl.witness(t.group)
+		bl.witness(t.group, t.left)
 		if bl.group.Holds(t.group) {
 			bl.admitted(b.placed(t, bl))
 		}
@@ -164,6 +164,12 @@ func (b *Book) refused(t *Ticket, a *Answer) {
 	beside := max(t.beside-(b.refusals-t.refusals), bl.inFlight) // those that were refused too took no place
 	b.refusals++
 	bl.refused(refusal{sending: b.placed(t, bl), Answer: a, beside: beside})
+	if bl.spell.broken = bl.spell.broken || bl.isBroken(); bl.spell.broken {
+		if b.pauses.lift(bl.group) {
+			b.layout++
+		}
+		return
+	}
 	if a.Pause != 0 {
 		paused := t.group
 		if bl.spell.blocks || a.Global {
@@ -172,6 +178,7 @@ func (b *Book) refused(t *Ticket, a *Answer) {
 		if a.Shared {
 			paused = request.Group{}
 		}
+		b.pauses.doubt(bl.past.penalty && bl.paced())
 		b.pauses.add(paused, t, a, b.flying.total == 0)
 		b.layout++
 	}

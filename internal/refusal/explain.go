@@ -1,7 +1,6 @@
 package refusal
 
 import (
-	"math"
 	"time"
 
 	"example.com/pacer/internal/clock"
@@ -11,8 +10,8 @@ import (
 func (q *inquiry) endSpell(opener sending) {
 	s := q.spell
 	q.spell = spell{}
-	if !s.blocks && !s.long() {
-		return // noise, as far as anyone can tell
+	if s.broken || !s.blocks && !s.long() {
+		return // it says nothing of a limit
 	}
 	after := q.sent - opener.place + 1
 	q.run.end(&s, after, &q.past, q.log)
@@ -20,7 +19,7 @@ func (q *inquiry) endSpell(opener sending) {
 		q.noise.pardon(s.heralds)
 	}
 	if q.run.ordinal == 0 {
-		q.burst = float64(q.run.count)
+		q.burst, q.firstSpell = float64(q.run.count), s.closed.Sub(s.first.left)
 	}
 	if w, ok := q.limit.(*window); !ok || !w.revise(&s, opener, q.run.count) {
 		q.explain(&s, opener.left)
@@ -40,9 +39,9 @@ func (q *inquiry) explain(s *spell, opened clock.Instant) {
 	case q.fitsConcurrency(s):
 		q.limit = newConcurrency(s.fewest, opened)
 	case q.fitsWindow(s):
-		q.limit, q.proof = newWindow(&q.run, s, &q.log, q.since, opened), enoughProof
+		q.limit, q.proof = newWindow(min(q.run.count, q.past.count), &q.run, s, &q.log, q.since, opened), enoughProof
 	case !s.blocks:
-	case q.run.lumps > 0:
+	case q.run.lumps > 0 && !q.run.penalty:
 		q.explainLong(s, opened)
 	case q.measured():
 		q.cut(s, opened)
@@ -94,22 +93,10 @@ func (q *inquiry) explainLong(s *spell, opened clock.Instant) {
 // cut sets the pace to what got through.
 func (q *inquiry) cut(s *spell, now clock.Instant) {
 	paced, _ := q.limit.(*rate)
-	afterOutage := paced == nil && q.past.lumps > 0 && !s.long()
-	if afterOutage { // nobody knows when that ended, and too low a pace would cost more than too high a one
-		q.since, q.run.total, q.run.took = q.run.from, float64(q.run.count), s.closed.Sub(q.run.from)
-	}
-	perSecond, age := q.admittedRate(s), now.Sub(q.since)
-	if afterOutage && 2*q.run.count < q.past.count { // a sliding counter drips what filled it
-		perSecond = min(perSecond, float64(q.past.count)/q.run.closed.Sub(q.past.from).Seconds())
-	}
-	if paced != nil {
-		perSecond = paced.bound(perSecond, s.first.left, q.run.count)
-		if math.Abs(caution*perSecond/paced.base-1) < 0.2 && paced.latest < 2*paced.base { // two measures agree, so the next can wait
-			age = max(age, min(3*age, time.Minute))
-		}
-	}
-	if afterOutage {
-		q.run.total, q.run.took = 0, 0
+	perSecond, size := q.measure(s, paced)
+	age := max(now.Sub(q.since), clock.Seconds(trustedWindows*size/perSecond))
+	if paced != nil && paced.confirmedBy(perSecond) { // so the next test can wait
+		age = max(age, min(3*age, time.Minute))
 	}
 	next := newRate(perSecond, age, now.Sub(s.first.left), s.took, now)
 	if paced != nil {
@@ -117,20 +104,4 @@ func (q *inquiry) cut(s *spell, now clock.Instant) {
 	}
 	q.limit = next
 	q.proof++
-}
-
-// admittedRate returns the best measure of the server's rate. The run's average is exact for a bucket
-// that was never full. It is too low for a small one that overflowed, and for a window that went unused.
-func (q *inquiry) admittedRate(s *spell) float64 {
-	r := &q.run
-	if s.closed.Sub(s.first.left) > 2*longSpell {
-		return r.perSecond()
-	}
-	perSecond := max(r.perSecond(), q.log.sustained(r.from, s.first.left, q.burst/2))
-	least, most := float64(min(r.lastSecond, q.past.lastSecond)), float64(max(r.lastSecond, q.past.lastSecond))
-	if secondly := least >= 5 && 2*least >= most; secondly && q.proof < 2 && perSecond < 0.75*least {
-		r.total = least * r.took.Seconds()
-		return least
-	}
-	return perSecond
 }

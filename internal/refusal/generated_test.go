@@ -19,12 +19,18 @@ func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))]
 
 // silentCourse draws a limit that is not published, and a job of ten windows or more.
 func silentCourse(rng *rand.Rand) (c course, name string) {
-	limit := pick(rng, 20, 50, 100, 100, 200, 400)
-	period := pick(rng, time.Second, 7*time.Second, 10*time.Second, 30*time.Second, 45*time.Second, time.Minute, time.Minute, 15*time.Minute, time.Hour)
+	limit := pick(rng, 12, 20, 50, 100, 100, 200, 400)
+	period := pick(rng, time.Second, 3*time.Second, 7*time.Second, 10*time.Second, 30*time.Second, 45*time.Second, time.Minute, time.Minute, 15*time.Minute, time.Hour)
 	if c.states = rng.IntN(3) == 0; !c.states {
 		c.status, period = pick(rng, Refused, Overloaded), min(period, time.Minute)
 	}
 	kind, size := pick(rng, "fixed", "aligned", "log", "counter", "bucket", "bucket"), limit/pick(rng, 1, 1, 2, 5)
+	if slow := period/time.Duration(limit) > 100*time.Millisecond; slow && rng.IntN(4) == 0 {
+		size = pick(rng, 1, 2)
+	}
+	if c.states && period <= time.Minute && rng.IntN(2) == 0 {
+		c.always = period
+	}
 	c.server = func() server {
 		return map[string]server{
 			"fixed": fixedWindow(limit, period, false), "aligned": fixedWindow(limit, period, true),
@@ -34,8 +40,8 @@ func silentCourse(rng *rand.Rand) (c course, name string) {
 	c.latency = pick[time.Duration](rng, 80, 80, 200, 600, 2000) * time.Millisecond
 	workers := pick(rng, 1, 4, 16, 32, 64)
 	c.jobs = []job{{requests: max(10*limit+rng.IntN(4*limit), 1000+rng.IntN(limit), 50*workers), workers: workers}}
-	return c, fmt.Sprintf("%s %d/%v size %d, states %v, status %d, latency %v, %d requests, %d workers",
-		kind, limit, period, size, c.states, c.status, c.latency, c.jobs[0].requests, workers)
+	return c, fmt.Sprintf("%s %d/%v size %d, states %v (%v), status %d, latency %v, %d requests, %d workers",
+		kind, limit, period, size, c.states, c.always, c.status, c.latency, c.jobs[0].requests, workers)
 }
 
 func TestGeneratedLimitsAreLearned(t *testing.T) {
@@ -86,4 +92,25 @@ func TestGeneratedNoiseCostsLittle(t *testing.T) {
 	t.Logf("mean %.3fx", mean)
 	assert.Less(t, mean, 1.1)
 	assert.LessOrEqual(t, slow, int(*count)/25, "the last request's luck can cost that much")
+}
+
+func TestGeneratedLimitsAreLearnedInNoise(t *testing.T) {
+	var held int
+	var mean score
+	for seed := *first; seed < *first+(*count+1)/2; seed++ {
+		rng := rand.New(rand.NewPCG(seed, 4))
+		c, name := silentCourse(rng)
+		share, limited := pick(rng, 0.01, 0.03, 0.1), c.server
+		c.server, c.always = func() server { return noisy(share, limited()) }, 0
+		s := c.score(knowing, seed)
+		s.refused -= 100 * share / (1 - share)
+		mean.refused, mean.time = mean.refused+2*s.refused/float64(*count), mean.time+2*s.time/float64(*count)
+		if s.refused <= 10 && s.time <= 1.35 && s.lost == 0 {
+			held++
+		} else {
+			t.Logf("%d: %s, noise %v: %.2f", seed, name, share, []float64{s.refused, s.time, float64(s.lost)})
+		}
+	}
+	t.Logf("%d of %d hold; mean %.2f%% refused, %.3fx", held, *count/2, mean.refused, mean.time)
+	assert.GreaterOrEqual(t, float64(held), 0.75*float64(*count/2))
 }

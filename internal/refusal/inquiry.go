@@ -40,10 +40,11 @@ type inquiry struct {
 	noise noise
 	spell spell
 
-	run, past run
-	log       sendLog
-	burst     float64 // the most that the server may let through at once
-	ruledOut  ruledOut
+	run, past  run
+	log        sendLog
+	burst      float64       // the most that the server may let through at once
+	firstSpell time.Duration // that followed it
+	ruledOut   ruledOut
 
 	sent, inFlight, refusals int
 	lastSent, lastRefused    clock.Instant
@@ -54,6 +55,7 @@ type inquiry struct {
 // ruledOut are explanations that have failed.
 type ruledOut struct {
 	concurrency bool // a cap did not end the refusals
+	onlyNoise   bool // a limit was dropped for noise, so the next is real
 	longRate    bool // long spells come however little is sent, so they are outages
 }
 
@@ -68,6 +70,11 @@ const (
 	firstWave = 1500 * time.Millisecond
 )
 
+func (q *inquiry) paced() bool {
+	_, paced := q.limit.(*rate)
+	return paced
+}
+
 func (q *inquiry) proven() bool { return q.proof >= enoughProof }
 
 // stale reports whether q holds nobody back, and has had no refusal for longer than one would take to come round.
@@ -78,6 +85,8 @@ func (q *inquiry) stale(now clock.Instant) bool {
 
 func (q *inquiry) check(r *Request, now clock.Instant) Hold {
 	switch {
+	case q.spell.broken:
+		return Hold{}
 	case q.spell.blocks:
 		return Hold{Kind: Outage, Until: q.spell.nextProbe(q.lastSent, q.run.from, r.Hurried || r.Lost > 0)}
 	case q.limit == nil:
@@ -180,7 +189,7 @@ func (q *inquiry) weigh(r refusal) {
 	var next *trial
 	switch l := q.limit.(type) {
 	case *rate:
-		next = l.doubt(r, q.spell.refusals == 1 && r.Back > q.noise.until)
+		next = l.doubt(r, q.spell.refusals == 1 && (!q.ruledOut.onlyNoise || r.Back > q.noise.until))
 	case *trial:
 		if l.foundNoise(r) {
 			q.acquit(l, r.Back)
@@ -217,9 +226,10 @@ func (q *inquiry) block(k int, r refusal) {
 
 // try begins a trial.
 func (q *inquiry) try(t *trial, now clock.Instant) {
-	if t.began, t.last = now, now; q.proven() && q.noise.verified > 0 { // the limit was learned in spite of noise
+	if t.began, t.last = now, now; q.ruledOut.onlyNoise {
 		t.before = q.limit
 	}
+	t.ofLimit = q.limit != nil
 	q.limit, q.decided, q.spell = t, now, spell{}
 	q.noise.latest = nil
 }
@@ -229,20 +239,27 @@ func (q *inquiry) continueTrial(t *trial, now clock.Instant) {
 		q.acquit(t, now)
 		return
 	}
-	if t.send(now); !t.foundLimit() {
+	if t.send(now); !t.complete() {
 		return
 	}
-	strays := float64(t.refused)
-	q.noise = noise{strays: strays, origin: q.sent - t.sent, verified: min(q.noise.verified, strays/float64(t.sent))}
+	if (q.noise.calmRefused+float64(t.refused))/(q.noise.calmSent+float64(t.sent)) >= t.share/2.5 {
+		q.acquit(t, now)
+		return
+	}
+	q.noise.tried(t, 0, now.Sub(q.since), now)
+	q.noise.strays, q.noise.origin = q.noise.calmRefused, q.sent-int(q.noise.calmSent)
 	q.limit, q.proof = newRate(t.perSecond, now.Sub(q.since), 0, 0, now), enoughProof
-	q.burst = max(q.burst, float64(q.run.count))
+	if q.run.ordinal == 0 {
+		q.burst = float64(q.run.count)
+	}
 	q.run, q.past = run{ordinal: q.run.ordinal + 1, from: t.began, closed: t.began, count: t.sent}, run{}
 }
 
-// acquit ends a trial that has found no limit.
+// acquit ends a trial that has found no limit. One that was learned before the noise was known has to be learned again.
 func (q *inquiry) acquit(t *trial, now clock.Instant) {
-	q.noise.verify(t.share, now.Sub(q.since), now)
-	if q.limit, q.decided = t.before, now; q.limit == nil {
+	q.noise.tried(t, t.noise(), now.Sub(q.since), now)
+	q.limit, q.decided = t.before, now
+	if q.ruledOut.onlyNoise = q.ruledOut.onlyNoise || t.ofLimit; q.limit == nil {
 		q.proof = 0
 	}
 }

@@ -18,8 +18,9 @@ type noise struct {
 	strays float64 // refusals that were no part of a streak
 	origin int     // the place from which they are counted
 
-	verified float64 // the share that a trial has shown to be noise
-	until    clock.Instant
+	verified              float64 // the share that a trial has shown to be noise
+	calmRefused, calmSent float64 // in trials
+	until                 clock.Instant
 }
 
 const (
@@ -163,9 +164,15 @@ func (n *noise) explain(k int, since clock.Instant) (heralds int) {
 // pardon takes back so many strays.
 func (n *noise) pardon(k int) { n.strays = max(n.strays-float64(k), 0) }
 
-// verify notes that a share is noise. The longer it has gone on, the later it is tried again.
-func (n *noise) verify(share float64, age time.Duration, now clock.Instant) {
-	n.latest, n.verified, n.until = nil, min(share, mostNoise), now.Add(max(4*age, 30*time.Second))
+// tried notes the end of a trial, which has shown at least the given share to be noise.
+// The longer the refusals have gone on, the later the next.
+func (n *noise) tried(t *trial, share float64, age time.Duration, now clock.Instant) {
+	if n.calmSent > 2*longestTrial {
+		n.calmRefused, n.calmSent = n.calmRefused/2, n.calmSent/2
+	}
+	n.calmRefused, n.calmSent = n.calmRefused+float64(t.refused), n.calmSent+float64(t.sent)
+	n.verified = min(max(share, n.calmRefused/(n.calmSent+1)), mostNoise)
+	n.latest, n.until = nil, now.Add(max(4*age, 30*time.Second))
 }
 
 // odds is the log of how much likelier k refusals in n are at the share p than at q.

@@ -27,6 +27,7 @@ type pauses struct {
 
 	// personal says that others have been admitted during a stated wait, so that the next may not be about them either.
 	personal bool
+	doubted  bool
 
 	lookout lookout
 }
@@ -173,4 +174,16 @@ const overtaking = 40 * time.Millisecond
 // overtakenBy returns the latest that a request can have left which the server saw before this one.
 func overtakenBy(left, back clock.Instant) clock.Instant {
 	return left.Add(min(back.Sub(left), overtaking))
+}
+
+// lift ends the pauses within g, and reports whether there were any.
+func (ps *pauses) lift(g request.Group) bool {
+	return ps.remove(func(p pause) bool { return g.Holds(p.group) })
+}
+
+// doubt has the next pause tested, once, if its length is always the same. It may be no more than a figure of speech.
+func (ps *pauses) doubt(formulaic bool) {
+	if formulaic && !ps.doubted {
+		ps.personal, ps.doubted = true, true
+	}
 }

@@ -22,8 +22,9 @@ const t0 = clock.Instant(1_800_000_000 * time.Second)
 // A course is a server and the jobs that are run against it. It is raced in a plain event loop, so thousands take a second.
 type course struct {
 	server  func() server
-	status  Verdict // of a refusal; Refused by default
-	states  bool    // a refusal states its wait
+	status  Verdict       // of a refusal; Refused by default
+	states  bool          // a refusal states its wait
+	always  time.Duration // is the wait that it states, if not 0
 	latency time.Duration
 	jobs    []job
 }
@@ -187,6 +188,7 @@ func (r *race) refuse(c *call, t Ticket, wait time.Duration) {
 	sleep := min(time.Second<<min(c.attempts-1, 6), time.Minute)
 	if sleep += r.between(0, sleep/2); r.states {
 		a.Wait = max((wait + time.Second - 1).Truncate(time.Second), time.Second)
+		a.Wait = cmp.Or(r.always, a.Wait)
 		sleep = a.Wait + r.between(0, min(a.Wait/10, 5*time.Second))
 		a.Pause = r.now.Add(sleep)
 	}

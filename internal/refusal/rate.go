@@ -101,7 +101,10 @@ func (r *rate) bound(perSecond float64, refusedAt clock.Instant, passed int) flo
 	if r.beyond(refusedAt) && passed >= 2*shortestHorizon { // the base itself has held
 		perSecond = max(perSecond, r.base/caution)
 	}
-	return min(perSecond, r.pace(refusedAt))
+	// A pace that grew far before it was refused may have drawn on a large bucket, or the
+	// rate is far higher. To guess too high costs a refusal, and too low much time.
+	pace := r.pace(refusedAt)
+	return min(max(perSecond, min(math.Sqrt(perSecond*pace), pace/3)), pace)
 }
 
 func (r *rate) faded(now clock.Instant) bool {
@@ -119,4 +122,9 @@ func (r *rate) soonest(ahead float64, now clock.Instant) clock.Instant {
 
 func (r *rate) ruling(now clock.Instant) Ruling {
 	return Ruling{Kind: Rate, Count: 1, Period: max(clock.Seconds(1/r.pace(now)), 1)}
+}
+
+// confirmedBy reports whether a new measure agrees with the one that r began from.
+func (r *rate) confirmedBy(perSecond float64) bool {
+	return math.Abs(caution*perSecond/r.base-1) < 0.2 && r.latest < 2*r.base
 }

@@ -32,8 +32,8 @@ func roundBelow(d time.Duration) time.Duration {
 
 // roundest returns the likeliest length of a window from least to most: 60 s before 45 s, and that before 47 s.
 func roundest(least, most time.Duration) time.Duration {
-	for _, unit := range slices.Backward(roundPeriods) {
-		if d := most.Truncate(unit); d >= least && d > 0 && unit != 2*time.Second {
+	for _, unit := range []time.Duration{time.Hour, 5 * time.Minute, time.Minute, 30 * time.Second, 10 * time.Second, 5 * time.Second, time.Second} {
+		if d := most.Truncate(unit); d >= least && d > 0 {
 			return d
 		}
 	}

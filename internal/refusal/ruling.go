@@ -40,7 +40,7 @@ func (b *Book) Rulings(now clock.Instant) (rulings []Ruling) {
 	for _, bl := range b.blames {
 		r := Ruling{Kind: Outage}
 		switch {
-		case bl.stale(now):
+		case bl.stale(now) || bl.spell.broken:
 			continue
 		case bl.limit != nil && !bl.limit.faded(now):
 			r = bl.limit.ruling(now)

@@ -15,10 +15,13 @@ type run struct {
 	count   int           // sent, and not refused
 
 	// The rest is set when it ends.
-	lastSecond int // of its count
-	fewest     int // in flight beside the refusals that ended it
-	lumps      int // runs in a row, with this one, that were followed by a long spell
-	matches    int // runs in a row before it that had much the same count
+	lasted     time.Duration
+	lastSecond int           // of its count
+	fewest     int           // in flight beside the refusals that ended it
+	wait       time.Duration // that they stated
+	penalty    bool          // it is the same each time, so it is not when the limit has room again
+	lumps      int           // runs in a row, with this one, that were followed by a long spell
+	matches    int           // runs in a row before it that had much the same count
 
 	// These count the runs before for half, so that one short run cannot mislead.
 	total float64
@@ -34,6 +37,7 @@ const (
 // end completes r, which s has ended. So many of its requests left after the spell.
 func (r *run) end(s *spell, after int, past *run, log sendLog) {
 	r.count, r.fewest = max(r.count-after, 0), s.fewest
+	r.lasted = s.first.left.Sub(r.from)
 	r.lastSecond = log.between(s.first.left.Add(-time.Second), s.last.left)
 	if r.ordinal == 0 && s.first.left.Sub(r.from) < time.Second { // the log began too late
 		r.lastSecond = r.count
@@ -45,6 +49,9 @@ func (r *run) end(s *spell, after int, past *run, log sendLog) {
 		r.matches = past.matches + 1
 	}
 	r.total, r.took = float64(r.count), s.closed.Sub(r.closed)-r.idle
+	if r.wait, r.penalty = s.wait, s.wait == past.wait && s.wait > time.Second && s.first.left.Sub(r.from) > s.wait; r.penalty {
+		r.took = s.first.left.Sub(r.from) - r.idle
+	}
 	if past.ordinal > 0 {
 		r.total, r.took = r.total+past.total/2, r.took+past.took/2
 	}

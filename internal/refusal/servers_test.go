@@ -1,6 +1,7 @@
 package refusal
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -138,3 +139,12 @@ func within(group request.Group, inside, outside server) server {
 }
 
 func down(request.Group, clock.Instant) (bool, time.Duration) { return false, 20 * time.Second }
+
+// anchored starts inner's clock at the first request.
+func anchored(inner server) server {
+	var first clock.Instant
+	return func(g request.Group, now clock.Instant) (bool, time.Duration) {
+		first = cmp.Or(first, now)
+		return inner(g, t0+now-first)
+	}
+}

@@ -27,16 +27,20 @@ type spell struct {
 	refusals    int
 	overloaded  bool          // the last was a 5xx
 	fewest      int           // in flight beside a refusal
+	wait        time.Duration // that the last one stated
+	lapses      int           // stated waits that were followed by another refusal
 	took        time.Duration // the last refusal's round trip
 
 	// The server was still refusing at closed, and said that it would not be at opens, or 0.
 	closed, opens clock.Instant
 
-	blocks  bool
-	heralds int           // the refusals just before it blocked
-	gap     time.Duration // the least between probes
-	hope    clock.Instant // when the spell is expected to end, or 0
-	probe   sending       // the first to leave since the last refusal came
+	broken    bool // it is no limit's, so holding requests back would only keep their workers from other calls
+	witnesses int  // outsiders that were admitted meanwhile
+	blocks    bool
+	heralds   int           // the refusals just before it blocked
+	gap       time.Duration // the least between probes
+	hope      clock.Instant // when the spell is expected to end, or 0
+	probe     sending       // the first to leave since the last refusal came
 }
 
 const (
@@ -70,7 +74,10 @@ func (s *spell) add(r refusal) {
 	s.refusals++
 	s.overloaded, s.fewest, s.took = r.Verdict == Overloaded, min(s.fewest, r.beside), r.Back.Sub(r.left)
 	s.closed = max(s.closed, r.left.Add(max(r.Wait-time.Second, 0))) // a stated wait is rounded up
-	if r.Wait > 0 {
+	if s.opens != 0 && r.left >= s.opens {
+		s.lapses++
+	}
+	if s.wait = r.Wait; r.Wait > 0 {
 		s.opens = max(s.opens, r.Back.Add(r.Wait))
 	}
 }

@@ -1,6 +1,10 @@
 package refusal
 
-import "example.com/pacer/internal/clock"
+import (
+	"time"
+
+	"example.com/pacer/internal/clock"
+)
 
 // A trial tells noise from a limit that is passed by a little. It sends a few
 // requests well below the rate that was admitted. A limit lets them all through.
@@ -9,14 +13,16 @@ type trial struct {
 	perSecond float64 // that was admitted
 	before    limit   // what rules if the refusals are noise, or nil
 
-	sent, refused int // refusals in a row count once, for they may be the end of a window
-	lastPlace     int // refused
+	sent, refused int  // refusals in a row count once, for they may be the end of a window
+	lastPlace     int  // refused
+	ofLimit       bool // a limit ruled when it began
 	halved        bool
 	began, last   clock.Instant
 }
 
 const (
-	trialPace = 0.7
+	trialPace  = 0.7
+	quickTrial = 2 * time.Second
 
 	// A trial lasts until noise would have refused so many, within these bounds.
 	trialRefusals               = 5
@@ -38,12 +44,21 @@ func (t *trial) foundNoise(r refusal) bool {
 	if t.lastPlace = r.place; t.refused == 2 && t.sent < shortestTrial/2 && !t.halved {
 		t.perSecond, t.halved, t.sent, t.refused = t.perSecond/2, true, 0, 0
 	}
-	return t.refused >= 2
+	return t.refused >= 2 && float64(t.refused) >= float64(t.sent)*min(t.share, mostNoise)/2
 }
 
-// foundLimit reports whether enough have got through. One refusal makes that half as many again.
-func (t *trial) foundLimit() bool {
-	return float64(t.sent) >= min(max(trialRefusals/t.share, shortestTrial), longestTrial)*(1+float64(t.refused)/2)
+// noise returns the share that is noise, now that t has ended without a limit.
+func (t *trial) noise() float64 {
+	if t.refused < 2 { // it was cut short
+		return t.share
+	}
+	return min(t.share, 1.5*float64(t.refused)/float64(t.sent))
+}
+
+// complete reports whether enough have been sent. Each refusal makes that half as many again, and a quick trial is twice as long.
+func (t *trial) complete() bool {
+	enough := min(max(trialRefusals/t.share, shortestTrial), longestTrial)
+	return float64(t.sent) >= max(enough, min(2*trialRefusals/t.share, t.perSecond*quickTrial.Seconds()))*min(1+float64(t.refused)/2, 3)
 }
 
 func (t *trial) faded(now clock.Instant) bool {

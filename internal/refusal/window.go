@@ -1,7 +1,6 @@
 package refusal
 
 import (
-	"slices"
 	"time"
 
 	"example.com/pacer/internal/clock"
@@ -23,13 +22,11 @@ type window struct {
 	tooShort time.Duration // the longest that has failed
 	fallback time.Duration // the period before this one, which is being tried
 
-	bans bool // refusals state a wait, which may be a penalty
-
 	state   windowState
 	scout   clock.Instant // when the latest left, until the next request does
 	untried int           // requests until a shorter period has worked
 
-	since, doubtAt clock.Instant
+	since, tryAt, doubtAt clock.Instant
 }
 
 type windowState uint8
@@ -45,12 +42,12 @@ const (
 const scoutTime = 500 * time.Millisecond
 
 // newWindow returns the window that held r, and was spent during s.
-func newWindow(r *run, s *spell, log *sendLog, since, opened clock.Instant) *window {
+func newWindow(size int, r *run, s *spell, log *sendLog, since, opened clock.Instant) *window {
 	opened = s.opened(opened)
 	least, longest := s.closed.Sub(r.from), opened.Sub(r.closed)+overtaking
 	period := roundest(max(least, clock.Scale(opened.Sub(r.from), 0.9)), longest)
-	w := &window{size: r.count, period: period, longest: longest, log: log, since: since, bans: s.opens != 0}
-	if !w.bans {
+	w := &window{size: size, period: period, longest: longest, log: log, since: since}
+	if s.opens == 0 { // a stated wait may be a ban's, and bounds nothing
 		w.tooShort = least
 	}
 	w.putOffDoubt(0, opened)
@@ -63,15 +60,15 @@ func (w *window) frees(period time.Duration) clock.Instant {
 	return w.log.ago(w.size).Add(period + margin)
 }
 
-// shorter returns the period to try next, or 0. Where a try may cost a ban, none is made between two round periods.
+// shorter returns the period to try next, or 0.
 func (w *window) shorter() time.Duration {
 	round, doubt := roundBelow(w.period), w.period-w.tooShort
 	switch {
-	case w.state != settled:
+	case w.state != settled || w.log.ago(1) < w.tryAt:
 		return 0
 	case round > w.tooShort+2*overtaking && round > time.Second:
 		return round
-	case w.bans && slices.Contains(roundPeriods, w.period) || doubt < max(w.period/12, time.Second+overtaking):
+	case doubt < max(w.period/8, time.Second+overtaking):
 		return 0
 	}
 	return roundest(w.tooShort+doubt/3, w.period-doubt/4)
@@ -81,8 +78,11 @@ func (w *window) readyAt(int) clock.Instant {
 	if w.state == gone {
 		return 0
 	}
-	if w.scout != 0 {
+	if w.state == doubting {
 		return w.scout.Add(scoutTime)
+	}
+	if w.scout != 0 {
+		return max(w.scout.Add(scoutTime), w.frees(w.period))
 	}
 	if period := w.shorter(); period != 0 && w.log.ago(1) < w.frees(period) {
 		return w.frees(period)
@@ -138,11 +138,14 @@ func (w *window) revise(s *spell, opener sending, passed int) bool {
 		return false
 	case w.state == doubting:
 	case w.state == shortening:
+		w.tryAt = opener.left.Add(spellSpacing * (length - (w.fallback - w.period) - time.Second))
 		w.tooShort, w.period = w.period, w.fallback
-	case length > w.period/2 || w.period >= w.longest && s.blocks:
+	case atOnce && w.period < w.fallback: // an aligned window lets too short a period pass for a while
+		w.tooShort, w.period = w.period, w.fallback
+	case atOnce && w.period < w.longest:
+		w.tooShort, w.period = w.period, w.longest
+	case s.blocks || length > w.period/2:
 		return false
-	case atOnce: // an aligned window lets too short a period pass for a while
-		w.tooShort, w.period = w.period, max(w.longest, w.period)
 	}
 	w.state, w.scout = settled, 0
 	w.putOffDoubt(length, opener.left)
