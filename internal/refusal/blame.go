@@ -61,6 +61,24 @@ func (b *Book) charge(t *Ticket, a *Answer) *blame {
 	return bl
 }
 
+// split breaks up a blame whose request t was admitted well inside a wait that was stated
+// to others of it. They cannot share one limit, so they are never joined again.
+func (b *Book) split(t *Ticket) {
+	for i, bl := range b.blames {
+		s := &bl.spell
+		if !bl.group.Holds(t.group) || !s.endedBy(sending{left: t.left}) || t.left >= s.closed.Add(-time.Second) {
+			continue
+		}
+		otherSort := !sortOf(s.core).Holds(t.group)
+		otherID := s.refusals >= 3 && s.core[request.ID] != 0 && s.core[request.ID] != t.group[request.ID]
+		if tally := b.recent.find(s.core); tally != nil && (otherSort || otherID) {
+			tally.apart, tally.idsApart = true, tally.idsApart || !otherSort
+			b.drop(i)
+			return
+		}
+	}
+}
+
 // holder returns the narrowest blame that holds g, or nil.
 func (b *Book) holder(g request.Group) (best *blame) {
 	for _, bl := range b.blames {
@@ -74,7 +92,7 @@ func (b *Book) holder(g request.Group) (best *blame) {
 // nearest returns the blame that would widen least to take g in, of those that may.
 func (b *Book) nearest(g request.Group) (best *blame) {
 	for _, bl := range b.blames {
-		if wider := bl.group.Join(g); bl.mayWiden(wider) && (best == nil || traits(wider) >= traits(best.group.Join(g))) {
+		if wider := bl.group.Join(g); bl.mayWiden(wider) && b.recent.mayJoin(bl.group, g) && (best == nil || traits(wider) >= traits(best.group.Join(g))) {
 			best = bl
 		}
 	}

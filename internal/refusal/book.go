@@ -150,6 +150,7 @@ func (b *Book) admitted(t *Ticket, a *Answer) {
 	if b.pauses.admitted(t, a.Back) {
 		b.layout++
 	}
+	b.split(t)
 	for _, bl := range b.blames {
 		bl.witness(t.group, t.left)
 		if bl.group.Holds(t.group) {
@@ -163,7 +164,7 @@ func (b *Book) refused(t *Ticket, a *Answer) {
 	b.recent.refused(t.group)
 	beside := max(t.beside-(b.refusals-t.refusals), bl.inFlight) // those that were refused too took no place
 	b.refusals++
-	bl.refused(refusal{sending: b.placed(t, bl), Answer: a, beside: beside})
+	bl.refused(refusal{sending: b.placed(t, bl), Answer: a, group: t.group, beside: beside})
 	if bl.spell.broken = bl.spell.broken || bl.isBroken(); bl.spell.broken {
 		if b.pauses.lift(bl.group) {
 			b.layout++

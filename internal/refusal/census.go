@@ -13,8 +13,9 @@ type census []tally
 type tally struct {
 	sort              request.Group
 	admitted, refused int
-	unconfirmed       int // admissions since the last refusal
-	passed            int // sent and not refused, so with those in flight
+	apart, idsApart   bool // it has been seen to have a limit of its own, or one for each id
+	unconfirmed       int  // admissions since the last refusal
+	passed            int  // sent and not refused, so with those in flight
 	first, last       clock.Instant
 }
 
@@ -79,6 +80,16 @@ func (c *census) refused(g request.Group) {
 func (c census) healthy(g request.Group) bool {
 	t := c.find(g)
 	return t != nil && t.admitted > t.refused
+}
+
+// mayJoin reports whether nothing has shown the groups to have limits of their own.
+func (c census) mayJoin(g, h request.Group) bool {
+	for _, t := range c {
+		if t.apart && t.overlaps(g.Join(h)) && !(t.sort.Holds(g) && t.sort.Holds(h)) || t.idsApart && t.overlaps(h) && g[request.ID] != h[request.ID] {
+			return false
+		}
+	}
+	return true
 }
 
 // run returns how many requests of g's sorts have passed since their last silence, and when the first left.

@@ -9,11 +9,15 @@ import (
 // endSpell closes the spell and the run before it, now that opener has been admitted.
 func (q *inquiry) endSpell(opener sending) {
 	s := q.spell
-	q.spell = spell{}
+	q.spell, s.closed, s.hope = spell{}, min(s.closed, opener.left), min(s.hope, opener.left)
 	if s.broken || !s.blocks && !s.long() {
 		return // it says nothing of a limit
 	}
 	after := q.sent - opener.place + 1
+	if stutter := s.long() && !q.past.long && 4*(q.run.count-after) < q.past.count && 4*s.first.left.Sub(q.run.from) < q.past.lasted; stutter {
+		q.run.resume(&q.past)
+		q.past = q.older
+	}
 	q.run.end(&s, after, &q.past, q.log)
 	if s.long() || 2*s.heralds >= q.run.count {
 		q.noise.pardon(s.heralds)
@@ -27,7 +31,7 @@ func (q *inquiry) endSpell(opener sending) {
 	if s.blocks {
 		q.decided = opener.left
 	}
-	q.past, q.run = q.run, run{ordinal: q.run.ordinal + 1, from: opener.left, closed: s.closed, count: after}
+	q.older, q.past, q.run = q.past, q.run, run{ordinal: q.run.ordinal + 1, from: opener.left, closed: s.closed, count: after}
 }
 
 // explain sets the simplest limit that accounts for a spell, and the run that it ended.
@@ -51,12 +55,13 @@ func (q *inquiry) explain(s *spell, opened clock.Instant) {
 }
 
 // fitsConcurrency reports whether two spells in a row came with about as many in flight.
-// Any even pace keeps a steady number in flight, so only a ramp can show it.
+// An even pace keeps a steady number in flight too, so this is tried only once, and early.
 func (q *inquiry) fitsConcurrency(s *spell) bool {
-	_, ramping := q.limit.(*ramp)
 	least, most := min(s.fewest, q.past.fewest), max(s.fewest, q.past.fewest)
+	steady := 4*least >= 3*most || most-least == 1
+	noChance := least > 1 || least == 1 && s.last.left.Sub(s.first.left) >= firstProbe
 	briefWait := s.opens.Sub(s.first.left) <= 3*time.Second
-	return s.blocks && ramping && !q.ruledOut.concurrency && briefWait && least > 1 && 4*least >= 3*most
+	return s.blocks && !q.proven() && !q.ruledOut.concurrency && briefWait && steady && noChance
 }
 
 // fitsWindow reports whether as many got through as the time before, and then none for a while.
@@ -74,7 +79,8 @@ func (q *inquiry) measured() bool {
 // explainLong is explain for a long spell after an unequal run: an outage, or a window that strangers or costs blur.
 func (q *inquiry) explainLong(s *spell, opened clock.Instant) {
 	paced, _ := q.limit.(*rate)
-	early := paced != nil && !paced.beyond(s.first.left)
+	q.run.early = paced != nil && !paced.beyond(s.first.left)
+	early := q.run.early && (s.overloaded || q.past.early || q.proven())
 	switch {
 	case early && q.proven(): // an outage, which says nothing of the limit
 		paced.since = paced.since.Add(opened.Sub(s.first.left))
@@ -95,6 +101,9 @@ func (q *inquiry) cut(s *spell, now clock.Instant) {
 	paced, _ := q.limit.(*rate)
 	perSecond, size := q.measure(s, paced)
 	age := max(now.Sub(q.since), clock.Seconds(trustedWindows*size/perSecond))
+	if paced != nil && q.proof > 1 { // one run may be unlucky
+		perSecond = max(perSecond, paced.base/deepestCut)
+	}
 	if paced != nil && paced.confirmedBy(perSecond) { // so the next test can wait
 		age = max(age, min(3*age, time.Minute))
 	}

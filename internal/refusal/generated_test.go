@@ -31,17 +31,19 @@ func silentCourse(rng *rand.Rand) (c course, name string) {
 	if c.states && period <= time.Minute && rng.IntN(2) == 0 {
 		c.always = period
 	}
-	c.server = func() server {
+	strict := limit >= 100 && c.always == 0 && rng.IntN(2) == 0
+	meter := func(strict bool) server {
 		return map[string]server{
 			"fixed": fixedWindow(limit, period, false), "aligned": fixedWindow(limit, period, true),
-			"log": slidingLog(limit, period), "counter": slidingCounter(limit, period, false), "bucket": bucket(limit, period, size),
+			"log": slidingLog(limit, period, strict), "counter": slidingCounter(limit, period, strict), "bucket": bucket(limit, period, size),
 		}[kind]
 	}
+	c.server, c.lenient = func() server { return meter(strict) }, func() server { return meter(false) }
 	c.latency = pick[time.Duration](rng, 80, 80, 200, 600, 2000) * time.Millisecond
 	workers := pick(rng, 1, 4, 16, 32, 64)
 	c.jobs = []job{{requests: max(10*limit+rng.IntN(4*limit), 1000+rng.IntN(limit), 50*workers), workers: workers}}
-	return c, fmt.Sprintf("%s %d/%v size %d, states %v (%v), status %d, latency %v, %d requests, %d workers",
-		kind, limit, period, size, c.states, c.always, c.status, c.latency, c.jobs[0].requests, workers)
+	return c, fmt.Sprintf("%s %d/%v size %d, strict %v, states %v (%v), status %d, latency %v, %d requests, %d workers",
+		kind, limit, period, size, strict, c.states, c.always, c.status, c.latency, c.jobs[0].requests, workers)
 }
 
 func TestGeneratedLimitsAreLearned(t *testing.T) {
@@ -102,6 +104,8 @@ func TestGeneratedLimitsAreLearnedInNoise(t *testing.T) {
 		c, name := silentCourse(rng)
 		share, limited := pick(rng, 0.01, 0.03, 0.1), c.server
 		c.server, c.always = func() server { return noisy(share, limited()) }, 0
+		lenient := c.lenient
+		c.lenient = func() server { return noisy(share, lenient()) }
 		s := c.score(knowing, seed)
 		s.refused -= 100 * share / (1 - share)
 		mean.refused, mean.time = mean.refused+2*s.refused/float64(*count), mean.time+2*s.time/float64(*count)

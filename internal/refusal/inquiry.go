@@ -40,11 +40,11 @@ type inquiry struct {
 	noise noise
 	spell spell
 
-	run, past  run
-	log        sendLog
-	burst      float64       // the most that the server may let through at once
-	firstSpell time.Duration // that followed it
-	ruledOut   ruledOut
+	run, past, older run
+	log              sendLog
+	burst            float64       // the most that the server may let through at once
+	firstSpell       time.Duration // that followed it
+	ruledOut         ruledOut
 
 	sent, inFlight, refusals int
 	lastSent, lastRefused    clock.Instant
@@ -109,7 +109,7 @@ func (q *inquiry) send(r *Request, now clock.Instant) {
 		q.run.idle += max(now.Sub(max(q.lastSent, q.run.from))-q.usualGap(), 0)
 	}
 	q.sent, q.inFlight, q.lastSent = q.sent+1, q.inFlight+1, now
-	q.run.count++
+	q.run.count, q.noise.patient = q.run.count+1, r.Patience == 0
 	q.spell.sent(sending{q.sent, now})
 
 	if q.limit != nil && !q.spell.blocks && q.limit.faded(now) {
@@ -218,7 +218,7 @@ func (q *inquiry) block(k int, r refusal) {
 	case *window:
 		s.hope = l.hope()
 	case *ramp, nil:
-		if q.past.lumps > 0 && alike(q.run.count, q.past.count) { // it looks like a window, and the last one took this long at least
+		if q.run.ordinal > 0 && q.past.lumps > 0 && alike(q.run.count, q.past.count) { // it looks like a window, and the last one took this long at least
 			s.hope = q.run.from.Add(q.run.closed.Sub(q.past.from))
 		}
 	}

@@ -1,6 +1,7 @@
 package refusal
 
 import (
+	"math"
 	"time"
 
 	"example.com/pacer/internal/clock"
@@ -16,7 +17,11 @@ const trustedWindows = 12
 // measure returns the server's rate by the run that s has ended, and the size of its window if that gave the rate.
 func (q *inquiry) measure(s *spell, paced *rate) (perSecond, size float64) {
 	r := &q.run
-	if paced == nil && q.past.lumps > 0 && !s.long() {
+	if w, ok := q.limit.(*window); ok && r.count < w.size { // it does not open whole, but its rate was right
+		r.total, r.took = float64(w.size), w.period
+		return r.perSecond(), float64(w.size)
+	}
+	if paced == nil && q.past.lumps > 0 && r.lumps == 0 {
 		return q.measureAfterLump(s)
 	}
 	if perSecond = q.lastWindow(s); perSecond > 0 && paced != nil {
@@ -48,9 +53,11 @@ func (q *inquiry) measureAfterLump(s *spell) (perSecond, size float64) {
 	if shut := r.closed.Sub(past.from); r.count <= past.count && shut > 2*past.lasted {
 		if dripping := float64(past.count) / roundest(shut/2, shut).Seconds(); dripping < perSecond {
 			return dripping, float64(past.count)
+		} else if shut.Seconds()*perSecond >= leastLump { // a bucket would have opened sooner
+			return math.Sqrt(dripping * perSecond), 0
 		}
 	}
-	return max(perSecond, 1/longSpell.Seconds()), 0
+	return perSecond, 0
 }
 
 // lastWindow returns the rate of a window that holds the first burst, or 0 if the limit may be a bucket.

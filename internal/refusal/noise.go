@@ -15,6 +15,8 @@ import (
 type noise struct {
 	latest []mark // refusals, in the order that they left
 
+	patient bool // the latest call had no deadline
+
 	strays float64 // refusals that were no part of a streak
 	origin int     // the place from which they are counted
 
@@ -131,6 +133,9 @@ func (n *noise) cluster() int {
 // steady returns a trial if a share above the usual has been refused for long enough to measure it.
 func (n *noise) steady(now clock.Instant) *trial {
 	usual := steadyShare
+	if !n.patient { // a trial would cost a service more than a few refusals do
+		usual = streakShare
+	}
 	if now < n.until {
 		usual = max(n.verified, usual)
 	}

@@ -22,6 +22,7 @@ const t0 = clock.Instant(1_800_000_000 * time.Second)
 // A course is a server and the jobs that are run against it. It is raced in a plain event loop, so thousands take a second.
 type course struct {
 	server  func() server
+	lenient func() server // the same without its penalties, for a client that knows it; by default, server
 	status  Verdict       // of a refusal; Refused by default
 	states  bool          // a refusal states its wait
 	always  time.Duration // is the wait that it states, if not 0
@@ -76,6 +77,9 @@ type race struct {
 
 func (c course) race(s style, seed uint64) *race {
 	r := &race{course: c, style: s, serve: c.server(), rng: rand.New(rand.NewPCG(seed, 1))}
+	if s == knowing && c.lenient != nil {
+		r.serve = c.lenient()
+	}
 	r.begun, r.took = make([]int, len(c.jobs)), make([]time.Duration, len(c.jobs))
 	r.now = t0.Add(r.between(0, time.Second))
 	start := r.now

@@ -44,6 +44,8 @@ const (
 	// At outgrownPace times the base, the limit is gone.
 	outgrownPace = 1000
 
+	deepestCut = 3
+
 	// lateness is how much of a timer's lateness is made up for.
 	lateness = 2 * time.Millisecond
 )

@@ -15,6 +15,8 @@ type run struct {
 	count   int           // sent, and not refused
 
 	// The rest is set when it ends.
+	long       bool // the spell that ended it
+	early      bool // that spell came below the measured rate
 	lasted     time.Duration
 	lastSecond int           // of its count
 	fewest     int           // in flight beside the refusals that ended it
@@ -37,7 +39,7 @@ const (
 // end completes r, which s has ended. So many of its requests left after the spell.
 func (r *run) end(s *spell, after int, past *run, log sendLog) {
 	r.count, r.fewest = max(r.count-after, 0), s.fewest
-	r.lasted = s.first.left.Sub(r.from)
+	r.lasted, r.long = s.first.left.Sub(r.from), s.long()
 	r.lastSecond = log.between(s.first.left.Add(-time.Second), s.last.left)
 	if r.ordinal == 0 && s.first.left.Sub(r.from) < time.Second { // the log began too late
 		r.lastSecond = r.count
@@ -55,6 +57,12 @@ func (r *run) end(s *spell, after int, past *run, log sendLog) {
 	if past.ordinal > 0 {
 		r.total, r.took = r.total+past.total/2, r.took+past.took/2
 	}
+}
+
+// resume makes r the tail of the run before: near the end of a window, a few requests may get through between refusals.
+func (r *run) resume(before *run) {
+	r.ordinal, r.from, r.closed = before.ordinal, before.from, before.closed
+	r.count, r.idle = r.count+before.count, r.idle+before.idle
 }
 
 func alike(a, b int) bool { return max(a-b, b-a) <= a/50 }

@@ -29,7 +29,7 @@ func (l *sendLog) takeBack(left clock.Instant) {
 
 // ago returns when the nth latest request left, or 0 if there were fewer.
 func (l sendLog) ago(n int) clock.Instant {
-	if n > len(l) {
+	if n < 1 || n > len(l) {
 		return 0
 	}
 	return l[len(l)-n]

@@ -31,17 +31,18 @@ func fixedWindow(limit int, period time.Duration, aligned bool) server {
 	}
 }
 
-func slidingLog(limit int, period time.Duration) server {
+// slidingLog counts refused requests too, if it is strict.
+func slidingLog(limit int, period time.Duration, strict bool) server {
 	var expiries []clock.Instant
 	return func(_ request.Group, now clock.Instant) (bool, time.Duration) {
 		for len(expiries) > 0 && expiries[0] <= now {
 			expiries = expiries[1:]
 		}
-		if len(expiries) == limit {
-			return false, expiries[0].Sub(now)
+		admitted := len(expiries) < limit
+		if admitted || strict {
+			expiries = append(expiries, now.Add(period))
 		}
-		expiries = append(expiries, now.Add(period))
-		return true, 0
+		return admitted, expiries[max(len(expiries)-limit, 0)].Sub(now)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"example.com/pacer/internal/clock"
+	"example.com/pacer/internal/request"
 )
 
 // A sending is a request's place among those of a blame, and when it left.
@@ -16,6 +17,7 @@ type sending struct {
 type refusal struct {
 	sending
 	*Answer
+	group  request.Group
 	beside int // requests that were in flight with it, and were not refused
 }
 
@@ -24,6 +26,7 @@ type refusal struct {
 // growing intervals.
 type spell struct {
 	first, last sending
+	core        request.Group // what they have in common
 	refusals    int
 	overloaded  bool          // the last was a 5xx
 	fewest      int           // in flight beside a refusal
@@ -60,7 +63,7 @@ func (s *spell) begun() bool { return s.refusals > 0 }
 
 func (s *spell) add(r refusal) {
 	if scattered := !s.blocks && r.place-s.first.place > 2*s.refusals; scattered || !s.begun() {
-		*s = spell{first: r.sending, last: r.sending, fewest: r.beside}
+		*s = spell{core: r.group, first: r.sending, last: r.sending, fewest: r.beside}
 	}
 	if r.left < s.first.left {
 		s.first = r.sending
@@ -71,7 +74,7 @@ func (s *spell) add(r refusal) {
 	if s.probe.left <= r.left {
 		s.probe = sending{}
 	}
-	s.refusals++
+	s.refusals, s.core = s.refusals+1, s.core.Join(r.group)
 	s.overloaded, s.fewest, s.took = r.Verdict == Overloaded, min(s.fewest, r.beside), r.Back.Sub(r.left)
 	s.closed = max(s.closed, r.left.Add(max(r.Wait-time.Second, 0))) // a stated wait is rounded up
 	if s.opens != 0 && r.left >= s.opens {
@@ -120,8 +123,8 @@ func (s *spell) nextProbe(last, from clock.Instant, losing bool) clock.Instant {
 		return max(last.Add(s.gap), s.passesAt())
 	case losing:
 		return last.Add(max(min(length/8, losingGap), s.gap))
-	case s.opens > s.last.left.Add(s.took): // the pause has been the wait
-		return last.Add(s.gap)
+	case s.opens > s.last.left.Add(s.took): // the pause is the wait, unless that has failed: a server may count refusals too
+		return last.Add(max(s.gap, min(gap, time.Duration(s.lapses)*s.wait)))
 	case s.hope > last:
 		return s.hope
 	case s.hope != 0:

@@ -22,6 +22,8 @@ type window struct {
 	tooShort time.Duration // the longest that has failed
 	fallback time.Duration // the period before this one, which is being tried
 
+	wait time.Duration // that the first spell stated
+
 	state   windowState
 	scout   clock.Instant // when the latest left, until the next request does
 	untried int           // requests until a shorter period has worked
@@ -46,7 +48,7 @@ func newWindow(size int, r *run, s *spell, log *sendLog, since, opened clock.Ins
 	opened = s.opened(opened)
 	least, longest := s.closed.Sub(r.from), opened.Sub(r.closed)+overtaking
 	period := roundest(max(least, clock.Scale(opened.Sub(r.from), 0.9)), longest)
-	w := &window{size: size, period: period, longest: longest, log: log, since: since}
+	w := &window{size: size, period: period, longest: longest, wait: s.wait, log: log, since: since}
 	if s.opens == 0 { // a stated wait may be a ban's, and bounds nothing
 		w.tooShort = least
 	}
@@ -89,7 +91,7 @@ func (w *window) readyAt(int) clock.Instant {
 	}
 	// The scout goes right behind a burst, lest the next window admit it. A steady flow has none.
 	at, last := w.frees(w.period), w.log.ago(1)
-	if last >= w.doubtAt && (at.Sub(last) > w.period/2 || last.Sub(w.doubtAt) > w.doubtAt.Sub(w.since)) {
+	if w.state == settled && last >= w.doubtAt && (at.Sub(last) > w.period/2 || last.Sub(w.doubtAt) > w.doubtAt.Sub(w.since)) {
 		return min(at, last.Add(firstProbe))
 	}
 	return at
@@ -101,10 +103,10 @@ func (w *window) send(now clock.Instant) {
 	case w.state == doubting:
 		w.state = gone
 	case w.state == shortening && w.untried <= 0:
-		w.state = settled
-	case now >= w.frees(w.period):
+		w.state, w.doubtAt = settled, max(w.doubtAt, now.Add(spellSpacing*(w.longest-2*w.period)))
+	case w.state != settled || now >= w.frees(w.period):
 	case period != 0 && now >= w.frees(period) && w.log.ago(1) < w.frees(period):
-		w.state, w.scout, w.untried = shortening, now, w.size
+		w.state, w.scout, w.untried = shortening, now, w.size-1
 		w.fallback, w.period = w.period, period
 	case now >= w.doubtAt:
 		w.state, w.scout = doubting, now
@@ -132,7 +134,8 @@ func (w *window) hope() clock.Instant {
 // revise learns from a spell that came after so many had passed, and reports whether the window still explains it.
 func (w *window) revise(s *spell, opener sending, passed int) bool {
 	length := opener.left.Sub(s.first.left)
-	atOnce := s.first.left.Sub(w.log.before(s.first.left, w.size)) < w.period+w.period/10
+	began := w.log.before(s.first.left, w.size)
+	atOnce := s.first.left.Sub(began) < w.period+w.period/10
 	switch {
 	case s.blocks && passed < w.size-w.size/10: // it had opened, but not whole
 		return false
@@ -140,6 +143,9 @@ func (w *window) revise(s *spell, opener sending, passed int) bool {
 	case w.state == shortening:
 		w.tryAt = opener.left.Add(spellSpacing * (length - (w.fallback - w.period) - time.Second))
 		w.tooShort, w.period = w.period, w.fallback
+		if shut := s.closed.Sub(began); shut < w.period && (s.wait == 0 || s.wait != w.wait) { // or else it is a ban
+			w.tooShort = max(w.tooShort, shut)
+		}
 	case atOnce && w.period < w.fallback: // an aligned window lets too short a period pass for a while
 		w.tooShort, w.period = w.period, w.fallback
 	case atOnce && w.period < w.longest:
