@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -45,7 +46,7 @@ func BenchmarkForward(b *testing.B) {
 			bare := startBare(b, api.URL)
 			all := []*process{bare, startProxy(b, command, api.URL), startGateway(b, command, api.URL)}
 
-			upload, turns := make([]byte, e.up), map[*process][]time.Duration{}
+			upload, turns := document(e.up), map[*process][]time.Duration{}
 			for round := 0; b.Loop(); round++ {
 				for i := range all {
 					p, began := all[(round+i)%len(all)], time.Now()
@@ -64,10 +65,20 @@ func BenchmarkForward(b *testing.B) {
 	}
 }
 
+// document returns so many bytes of JSON.
+func document(size int) []byte {
+	const start, item, end = `{"items":[`, `{"id":1042,"title":"A few words of ordinary text","done":false},`, `{}]}`
+	if size == 0 {
+		return nil
+	}
+	items := strings.Repeat(item, (size-len(start+end))/len(item))
+	return []byte(start + items + end + strings.Repeat(" ", size-len(start+items+end)))
+}
+
 // answer is an API with a quota that is never near its end.
 func (e exchange) answer() http.HandlerFunc {
 	const limit = 1_000_000_000
-	body, reset := make([]byte, e.down), strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10)
+	body, reset := document(e.down), strconv.FormatInt(time.Now().Add(time.Hour).Unix(), 10)
 	var used atomic.Int64
 	return func(w http.ResponseWriter, r *http.Request) {
 		_, _ = io.Copy(io.Discard, r.Body) // the client reports any error
@@ -111,6 +122,7 @@ func (e exchange) send(p *process, upload []byte) error {
 	if err != nil {
 		return err
 	}
+	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json")
 	req.Header.Set("Authorization", "Bearer 0123456789abcdef0123456789abcdef01234567")
 	resp, err := p.client.Do(req)

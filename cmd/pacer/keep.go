@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"sync"
@@ -45,7 +46,7 @@ func (s *share) keep(r *http.Request, maxBody int64) error {
 	return nil
 }
 
-// read keeps r's body, or its first limit bytes.
+// read keeps r's body, or at least its first limit bytes.
 func (s *share) read(r *http.Request, limit int64) (err error) {
 	if r.ContentLength > 0 {
 		limit = r.ContentLength + 1 // so as to meet the end
@@ -54,11 +55,10 @@ func (s *share) read(r *http.Request, limit int64) (err error) {
 	var block []byte
 	for b.size < limit && err == nil {
 		if len(block) == cap(block) {
-			room := min(blockSize, limit-b.size)
-			if err := s.grow(r.Context(), room); err != nil {
+			if block, err = s.newBlock(r.Context(), limit-b.size); err != nil {
 				return err
 			}
-			block, b.blocks = emptyBlock(room), append(b.blocks, nil)
+			b.blocks = append(b.blocks, nil)
 		}
 		var n int
 		n, err = r.Body.Read(block[len(block):cap(block)])
@@ -71,11 +71,12 @@ func (s *share) read(r *http.Request, limit int64) (err error) {
 	return err
 }
 
-func emptyBlock(room int64) []byte {
-	if room == blockSize {
-		return blocks.Get()[:0]
+// newBlock returns an empty block for up to so many bytes. One from the pool is quicker, if it wastes under half.
+func (s *share) newBlock(ctx context.Context, wanted int64) ([]byte, error) {
+	if wanted > blockSize/2 {
+		return blocks.Get()[:0], s.grow(ctx, blockSize)
 	}
-	return make([]byte, 0, room)
+	return make([]byte, 0, wanted), s.grow(ctx, wanted)
 }
 
 // A keptBody is held in blocks, so that it is charged as it arrives and never
@@ -92,8 +93,13 @@ func (b *keptBody) open() (io.ReadCloser, error) {
 	if len(b.blocks) == 1 && cap(b.blocks[0]) < blockSize {
 		return io.NopCloser(bytes.NewReader(b.blocks[0])), nil // net/http sends this type in one write with the head
 	}
-	return io.NopCloser(io.NewSectionReader(b, 0, b.size)), nil
+	return keptReader{io.NewSectionReader(b, 0, b.size)}, nil
 }
+
+// A keptReader can seek, so that pacer finds a model at the end of a long body.
+type keptReader struct{ *io.SectionReader }
+
+func (keptReader) Close() error { return nil }
 
 func (b *keptBody) ReadAt(p []byte, at int64) (n int, err error) {
 	b.mu.Lock()
