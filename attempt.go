@@ -24,19 +24,22 @@ func (c *call) send() error {
 	c.discardResult()
 	c.tries.made++
 	c.stage, c.holdsSlot = stageSent, c.t.slots != nil
-
-	timeout := c.t.attemptTimeout
-	if timeout == 0 {
-		c.resp, c.err = c.t.baseTransport().RoundTrip(req)
-		return nil
-	}
-	ctx, cancel := context.WithTimeoutCause(req.Context(), timeout, attemptTimeoutError(timeout))
-	c.resp, c.err = c.t.baseTransport().RoundTrip(req.WithContext(ctx))
-	if ctx.Err() != nil && c.err == ctx.Err() { //nolint:errorlint // HTTP/2 returns this very error, without its cause
-		c.err = contextError(ctx)
-	}
-	body.After(c.resp, cancel)
+	c.resp, c.err = c.t.sendOnce(req)
 	return nil
+}
+
+// sendOnce passes req to the base transport, under the attempt timeout.
+func (t *Transport) sendOnce(req *http.Request) (*http.Response, error) {
+	if t.attemptTimeout == 0 {
+		return t.baseTransport().RoundTrip(req)
+	}
+	ctx, cancel := context.WithTimeoutCause(req.Context(), t.attemptTimeout, attemptTimeoutError(t.attemptTimeout))
+	resp, err := t.baseTransport().RoundTrip(req.WithContext(ctx))
+	if ctx.Err() != nil && err == ctx.Err() { //nolint:errorlint // HTTP/2 returns this very error, without its cause
+		err = contextError(ctx)
+	}
+	body.After(resp, cancel)
+	return resp, err
 }
 
 // learn tells the scope what the attempt's answer says.

@@ -60,10 +60,12 @@ func (c *call) enterScope() error {
 		return errors.New("pacer: the request has no URL")
 	}
 	c.scope = c.t.scopes.enter(c.t, req)
+	c.labelScope()
 
 	w, wishes := &c.waiter, wishesOf(ctx)
 	w.target, w.cost = request.Describe(req, !c.scope.ledger.tokenless.Load())
 	w.group, w.cost.Stated = w.target.Group(), wishes.costs
+	c.t.models.Learn(w.target.Model, req)
 	w.ticket.charges = c.charges[:0]
 	w.Call, w.Route, w.Number = w, w.target.Route.Hash(), c.t.arrivals.Add(1)
 	w.Priority, w.NoWait, w.MaxWait, w.Deadline = wishes.priority, wishes.noWait, wishes.maxWait, never
@@ -120,6 +122,7 @@ func (c *call) finish() {
 	case stageSent:
 		c.scope.settle(c.req.Context(), &c.waiter, &outcome{back: localNow()})
 	}
+	c.endStay()
 	c.releaseSlot()
 	c.discardResult()
 	if c.tries.made == 0 && c.req.Body != nil {

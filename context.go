@@ -13,6 +13,7 @@ import (
 type wishes struct {
 	priority int
 	noWait   bool
+	unpaced  bool
 	maxWait  time.Duration // or 0
 	costs    []request.Stated
 }
@@ -48,6 +49,16 @@ func NoWait(ctx context.Context) context.Context {
 func MaxWait(ctx context.Context, d time.Duration) context.Context {
 	w := wishesOf(ctx)
 	w.maxWait, w.noWait = min(max(d, 0), longestSpan), d <= 0
+	return context.WithValue(ctx, wishesKey{}, w)
+}
+
+// Unpaced returns a context whose requests go straight to the base transport,
+// for calls that are known to be free, such as GitHub's /rate_limit. Each is
+// sent once, whatever quota is spent or pause is running. It is not counted,
+// and nothing is learned from its answer. Only [WithAttemptTimeout] applies.
+func Unpaced(ctx context.Context) context.Context {
+	w := wishesOf(ctx)
+	w.unpaced = true
 	return context.WithValue(ctx, wishesKey{}, w)
 }
 

@@ -96,6 +96,19 @@ func TestMaxWait(t *testing.T) {
 	})
 }
 
+func TestUnpaced(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := newWire(leaving(0), refuse("3000"), after(time.Hour, replyOK), replyOK)
+		rt := pacer.NewTransport(w, pacer.WithAttemptTimeout(time.Second))
+		requireOK(t, get(t.Context(), rt, apiURL))
+		before, free := rt.Snapshot(), pacer.Unpaced(t.Context())
+
+		assert.Equal(t, result{status: 429, body: "Too Many Requests"}, get(free, rt, apiURL), "at once, and only once")
+		assert.Equal(t, before, rt.Snapshot())
+		require.ErrorIs(t, get(free, rt, apiURL).err, context.DeadlineExceeded)
+	})
+}
+
 func TestCost(t *testing.T) {
 	tokens := reply(200, "X-RateLimit-Limit-Tokens", "1000", "X-RateLimit-Remaining-Tokens", "400", "X-RateLimit-Reset-Tokens", "30s")
 	synctest.Test(t, func(t *testing.T) {

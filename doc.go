@@ -13,8 +13,9 @@
 // a call whose turn would leave no time for the answer fails unsent, with a
 // [*WaitError], so that a busy service spends its quota on calls that succeed.
 //
-// [Priority], [Cost] and [NoWait] adjust one request. [WithLogger],
-// [WithObserver] and [Transport.Snapshot] tell what waits, and why.
+// [Priority], [Cost], [MaxWait], [NoWait] and [Unpaced] adjust one request.
+// [WithLogger], [WithObserver] and [Transport.Snapshot] tell what waits, why
+// and until when, and [Transport.EstimateWait] how long one more request would.
 //
 // Package pacertest starts a rate-limited server for tests, package server is
 // the limiter behind it, and package redisstore lets replicas share a quota.

@@ -5,7 +5,11 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
+	"slices"
+	"sync/atomic"
 	"time"
+
+	"example.com/pacer/internal/explain"
 )
 
 // An EventKind is what an [Event] reports.
@@ -33,18 +37,53 @@ type Event struct {
 	Kind  EventKind
 	Cause Cause // of a wait, or of giving up without sending; a resume has the last of several
 	Wait  time.Duration
-	Err   error // of EventFleetDown and EventUnknownCost
+
+	// Err is the network's error of a retry or of giving up, with URLs and
+	// quoted text blanked, or that of EventFleetDown or EventUnknownCost.
+	Err error
 
 	Method, Host string
-	Attempts     int // made so far
-	Status       int // of the latest attempt, or 0 if it had no response
+	Scope, Label string // the [ScopeState.ID], and what [WithLabel] gave
+	Attempts     int    // made so far
+	Status       int    // of the latest attempt, or 0 if it had no response
 }
 
 func (c *call) emit(e Event) {
+	if len(c.t.observers) == 0 {
+		return
+	}
+	e.Method, e.Host = cmp.Or(c.req.Method, http.MethodGet), c.req.URL.Host
+	e.Scope, e.Label = c.scope.name.id, c.scope.name.label()
+	e.Attempts, e.Status = c.tries.made, c.outcome.status
+	if e.Kind == EventRetry || e.Kind == EventGiveUp {
+		e.Err = explain.SafeError(c.err, c.req.URL)
+	}
 	for _, observe := range c.t.observers {
-		e.Method, e.Host = cmp.Or(c.req.Method, http.MethodGet), c.req.URL.Host
-		e.Attempts, e.Status = c.tries.made, c.outcome.status
 		observe(c.req.Context(), e)
+	}
+}
+
+// idLength is in hexadecimal digits. Among a thousand scopes, two share an ID once in 9,000 times.
+const idLength = 8
+
+// A scopeName tells a scope from others of its host.
+type scopeName struct {
+	id    string
+	given atomic.Pointer[string]
+}
+
+func (n *scopeName) label() string {
+	if given := n.given.Load(); given != nil {
+		return *given
+	}
+	return ""
+}
+
+func (c *call) labelScope() {
+	if name := &c.scope.name; c.t.labelOf != nil && name.given.Load() == nil {
+		if label := explain.Label(c.t.labelOf(c.req)); label != "" {
+			name.given.CompareAndSwap(nil, &label)
+		}
 	}
 }
 
@@ -59,24 +98,34 @@ func (c *call) beginWait(h hold) {
 	if cause := Cause(h.Cause); cause != c.stay.cause && cause != "" {
 		c.endWait()
 		c.stay = stay{cause, localNow()}
+		c.t.backlog.Begin()
 		c.emit(Event{Kind: EventWait, Cause: cause, Wait: h.Remaining(c.stay.since)})
 	}
 }
 
+func (c *call) endStay() (ended stay) {
+	if ended, c.stay = c.stay, (stay{}); ended.cause != "" {
+		c.t.backlog.End()
+	}
+	return ended
+}
+
 func (c *call) endWait() {
-	if ended := c.stay; ended.cause != "" {
-		c.stay = stay{}
+	if ended := c.endStay(); ended.cause != "" {
 		c.emit(Event{Kind: EventResume, Cause: ended.cause, Wait: localNow().Sub(ended.since)})
 	}
 }
 
 func (e Event) log(ctx context.Context, logger *slog.Logger) {
 	level := slog.LevelInfo
-	switch {
-	case e.Kind == EventGiveUp || e.Kind == EventFleetDown || e.Kind == EventUnknownCost:
-		level = slog.LevelWarn
-	case (e.Kind == EventWait || e.Kind == EventResume) && e.Wait < time.Second:
+	switch e.Kind {
+	case EventWait, EventResume:
 		level = slog.LevelDebug
+	case EventGiveUp, EventFleetDown, EventUnknownCost:
+		level = slog.LevelWarn
+	}
+	if !logger.Enabled(ctx, level) {
+		return
 	}
 	attrs := []slog.Attr{slog.String("method", e.Method), slog.String("host", e.Host), slog.Int("attempts", e.Attempts)}
 	if e.Status != 0 {
@@ -91,5 +140,49 @@ func (e Event) log(ctx context.Context, logger *slog.Logger) {
 	if e.Err != nil {
 		attrs = append(attrs, slog.String("error", e.Err.Error()))
 	}
-	logger.LogAttrs(ctx, level, "pacer: "+string(e.Kind), attrs...)
+	logger.LogAttrs(ctx, level, "pacer: "+string(e.Kind), appendScope(attrs, e.Scope, e.Label)...)
+}
+
+func appendScope(attrs []slog.Attr, id, label string) []slog.Attr {
+	if attrs = append(attrs, slog.String("scope", id)); label != "" {
+		attrs = append(attrs, slog.String("label", label))
+	}
+	return attrs
+}
+
+// loggedBacklogs scopes get a line each. The rest share one.
+const loggedBacklogs = 5
+
+// logBacklogs stands in for a line from each waiter. Those would come by the
+// thousand, and only when it is too late to be of use.
+func (t *Transport) logBacklogs() {
+	var busy []ScopeState
+	for _, s := range t.scopes.all() {
+		if s.waiting() > 0 {
+			busy = append(busy, s.state())
+		}
+	}
+	slices.SortFunc(busy, func(a, b ScopeState) int { return cmp.Or(cmp.Compare(b.Waiting, a.Waiting), cmp.Compare(a.ID, b.ID)) })
+	others := 0
+	for i, s := range busy {
+		if i >= loggedBacklogs {
+			others += s.Waiting
+		} else if s.Waiting > 0 {
+			t.logger.LogAttrs(context.Background(), slog.LevelInfo, "pacer: backlog", s.backlogAttrs()...)
+		}
+	}
+	if others > 0 {
+		t.logger.Info("pacer: more backlogs", "scopes", len(busy)-loggedBacklogs, "waiting", others)
+	}
+}
+
+func (s *ScopeState) backlogAttrs() []slog.Attr {
+	attrs := []slog.Attr{slog.String("host", s.Host), slog.Int("waiting", s.Waiting), slog.String("cause", string(s.Cause))}
+	if s.EmptyIn != Unknown {
+		attrs = append(attrs, slog.Duration("empty_in", explain.Round(s.EmptyIn)))
+	}
+	if len(s.Limits) > 0 && s.Limits[0].Waiting > 0 {
+		attrs = append(attrs, slog.String("limit", s.Limits[0].String()), slog.String("whom", s.Limits[0].Whom))
+	}
+	return appendScope(attrs, s.ID, s.Label)
 }

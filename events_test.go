@@ -2,8 +2,13 @@ package pacer_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"net/http"
+	"net/url"
 	"strings"
+	"sync"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/pacer"
+	"example.com/pacer/server"
 )
 
 func TestEventsTellACallsStory(t *testing.T) {
@@ -43,7 +49,7 @@ func TestEventFields(t *testing.T) {
 		events := &journal{}
 		r := send(pacer.NewTransport(newWire(refuse("30"), replyOK), events.option()), newRequest(t.Context(), "POST", apiURL, "data"))
 		require.Len(t, events.events, 4)
-		assert.Equal(t, pacer.Event{Kind: pacer.EventRefusal, Wait: 30 * time.Second, Method: "POST", Host: "api.test", Attempts: 1, Status: 429}, events.events[0])
+		assert.Equal(t, pacer.Event{Kind: pacer.EventRefusal, Wait: 30 * time.Second, Method: "POST", Host: "api.test", Scope: events.events[0].Scope, Attempts: 1, Status: 429}, events.events[0])
 		requireBetween(t, events.events[1].Wait, 30*time.Second, r.took)
 		requireBetween(t, events.events[2].Wait, 30*time.Second, r.took)
 		assert.Equal(t, r.took, events.events[3].Wait)
@@ -87,7 +93,71 @@ func TestWithLogger(t *testing.T) {
 
 		assert.Contains(t, log.String(), `level=INFO msg="pacer: refusal" method=GET host=api.test attempts=1 status=429 wait=100ms`)
 		assert.Contains(t, log.String(), `level=WARN msg="pacer: give_up" method=GET host=api.test attempts=2 status=429`)
-		assert.NotContains(t, log.String(), "pacer: wait", "a short wait is for Debug")
+		assert.NotContains(t, log.String(), "pacer: wait", "a wait is for Debug")
 		assert.NotContains(t, log.String(), "hush")
+	})
+}
+
+// A logLines is a logger's output, which a timer may write to.
+type logLines struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (l *logLines) option() pacer.Option {
+	return pacer.WithLogger(slog.New(slog.NewTextHandler(l, nil)))
+}
+
+func (l *logLines) Write(line []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lines = append(l.lines, string(line))
+	return len(line), nil
+}
+
+func (l *logLines) all() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lines
+}
+
+func TestABacklogIsLoggedNowAndThen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := &logLines{}
+		rt, url := publishing(t, server.PerHour(500), log.option(), pacer.WithLabel(func(*http.Request) string { return "acme" }))
+		queueUp(t.Context(), rt, 1600, url)
+		time.Sleep(2 * time.Second)
+		require.Len(t, log.all(), 1)
+		assert.Regexp(t, `level=INFO msg="pacer: backlog" host=\S+ waiting=110\d cause=quota empty_in=3h0m0s `+
+			`limit="500 requests per 1h, published.*" whom="all requests" scope=\w{8} label=acme`, log.all()[0])
+
+		time.Sleep(24 * time.Hour)
+		assert.InDelta(t, 40, len(log.all()), 5)
+	})
+}
+
+func TestManyBacklogsShareALine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := &logLines{}
+		rt := pacer.NewTransport(newWire(replyOK), log.option(), pacer.WithLimit(1, time.Minute))
+		for tenant := range 100 {
+			queueUp(t.Context(), rt, 3, apiURL, "Authorization", fmt.Sprint(tenant))
+		}
+		time.Sleep(2 * time.Second)
+		require.Len(t, log.all(), 6)
+		assert.Contains(t, log.all()[5], `msg="pacer: more backlogs" scopes=95 waiting=190`)
+	})
+}
+
+func TestRetryAndGiveUpTellOfTheNetworksError(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log, events := &logLines{}, &journal{}
+		broken := httpmock.NewErrorResponder(&url.Error{Op: "Get", URL: apiURL + "?key=hush", Err: syscall.ECONNRESET})
+		get(t.Context(), pacer.NewTransport(newWire(broken), log.option(), events.option(), pacer.WithMaxAttempts(2)), apiURL+"?key=hush")
+
+		require.Len(t, log.all(), 2)
+		assert.Regexp(t, `pacer: retry.* error="Get \*\*\*: connection reset by peer"`, log.all()[0])
+		assert.Regexp(t, `pacer: give_up.* error="Get \*\*\*: connection reset by peer"`, log.all()[1])
+		assert.ErrorIs(t, events.events[0].Err, syscall.ECONNRESET)
 	})
 }

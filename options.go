@@ -31,9 +31,11 @@ type settings struct {
 
 	newBackOff func() backoff.BackOff
 	scopeOf    func(*http.Request) string
+	labelOf    func(*http.Request) string
 	retryRule  func(*http.Request, *http.Response, error, bool) bool
 	parser     func(int, http.Header, []byte, time.Time) Report
 	observers  []func(context.Context, Event)
+	logger     *slog.Logger
 	fleet      Fleet
 }
 
@@ -119,6 +121,16 @@ func WithScope(scope func(*http.Request) string) Option {
 	}
 }
 
+// WithLabel names scopes in snapshots, events and logs, such as by tenant. A scope
+// keeps the first label that is not empty, cut to 64 characters: until then, label
+// runs as each call begins. It must not return a credential. By default a scope has only its ID.
+func WithLabel(label func(*http.Request) string) Option {
+	return func(s *settings) {
+		mustHold(label != nil, "WithLabel", "the function is nil")
+		s.labelOf = label
+	}
+}
+
 // WithRetryRule has the last word on whether an attempt is worth repeating.
 // The rule runs after every attempt, with its response or error and whether the
 // default would retry. It must not read or close a body. The limits on attempts
@@ -186,11 +198,13 @@ func WithObserver(observe func(context.Context, Event)) Option {
 	}
 }
 
-// WithLogger logs each [Event]: waits of under a second at Debug, giving up
-// and a fleet's failure at Warn, and the rest at Info. By default nothing is logged.
+// WithLogger logs each [Event]: waits at Debug, giving up and a fleet's failure
+// at Warn, and the rest at Info. While requests wait, it also writes a line at
+// Info now and then, with the cause and the time left. By default nothing is logged.
 func WithLogger(logger *slog.Logger) Option {
 	return func(s *settings) {
 		mustHold(logger != nil, "WithLogger", "the logger is nil")
+		s.logger = logger
 		s.observers = append(s.observers, func(ctx context.Context, e Event) { e.log(ctx, logger) })
 	}
 }

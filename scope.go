@@ -17,6 +17,7 @@ import (
 type scope struct {
 	t      *Transport
 	host   string
+	name   scopeName
 	budget retryBudget
 	habits habits
 	bidder slots.Bidder // guarded by the slots' lock

@@ -90,7 +90,7 @@ func (table *scopeTable) enter(t *Transport, req *http.Request) *scope {
 	if s := table.use(key, nil); s != nil {
 		return s
 	}
-	s := &scope{t: t, host: strings.Clone(req.URL.Host)}
+	s := &scope{t: t, host: strings.Clone(req.URL.Host), name: scopeName{id: t.fleetKey(req)[:idLength]}}
 	s.queue, s.bidder.Wake = queue.New(gate{s}, t.maxWait), s.serve
 	if t.store != nil {
 		s.joinFleet(req)

@@ -8,6 +8,7 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"example.com/pacer/internal/chance"
+	"example.com/pacer/internal/explain"
 	"example.com/pacer/internal/fleetstore"
 	"example.com/pacer/internal/slots"
 )
@@ -28,6 +29,9 @@ type Transport struct {
 	store    *fleetstore.Store // nil unless there is a fleet
 	arrivals atomic.Int64      // numbers the calls, for first come, first served
 	queued   atomic.Int64
+
+	backlog *explain.Reminder // nil unless there is a logger
+	models  explain.Models
 }
 
 // NewTransport returns a Transport that sends its requests through base.
@@ -38,6 +42,9 @@ func NewTransport(base http.RoundTripper, opts ...Option) *Transport {
 	t := &Transport{base: base, rand: chance.For(base), settings: newSettings(opts)}
 	if t.newBackOff == nil {
 		t.newBackOff = func() backoff.BackOff { return newDefaultBackOff(t.rand) }
+	}
+	if t.logger != nil {
+		t.backlog = explain.NewReminder(t.logBacklogs)
 	}
 	if t.maxInFlight > 0 {
 		t.slots = slots.New(t.maxInFlight)
@@ -55,6 +62,9 @@ func NewTransport(base http.RoundTripper, opts ...Option) *Transport {
 // nil error. If it would have had to wait too long to send req at all, the
 // error is a [*WaitError]. It does not modify req, and always closes its body.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	if wishesOf(req.Context()).unpaced {
+		return t.sendOnce(req)
+	}
 	c := &call{t: t, req: req}
 	defer c.finish()
 	if err := c.enterScope(); err != nil {

@@ -22,6 +22,10 @@ type clientInstruments struct {
 
 	queueLength, fleetFailing  metric.Int64ObservableUpDownCounter
 	quotaRemaining, quotaLimit metric.Int64ObservableGauge
+
+	queueEmptyIn, limitRate metric.Float64ObservableGauge
+	limitWaiting            metric.Int64ObservableUpDownCounter
+	limitRefusals           metric.Int64ObservableGauge
 }
 
 func newClientInstruments(meter metric.Meter) *clientInstruments {
@@ -47,8 +51,18 @@ func newClientInstruments(meter metric.Meter) *clientInstruments {
 			metric.WithDescription("What is left of a quota, for the credential with the least."))),
 		quotaLimit: reported(meter.Int64ObservableGauge("pacer.client.quota.limit", metric.WithUnit("{credit}"),
 			metric.WithDescription("Size of a quota, for the credential with the least left."))),
+
+		queueEmptyIn: reported(meter.Float64ObservableGauge("pacer.client.queue.empty_in", metric.WithUnit("s"),
+			metric.WithDescription("Time until the last request that waits should have left."))),
+		limitWaiting: reported(meter.Int64ObservableUpDownCounter("pacer.client.limit.waiting", metric.WithUnit("{request}"),
+			metric.WithDescription("Requests that wait, by the kind of limit that holds them back longest."))),
+		limitRate: reported(meter.Float64ObservableGauge("pacer.client.limit.rate", metric.WithUnit("{credit}/s"),
+			metric.WithDescription("What a limit lets through, for the one of its kind that holds back the most."))),
+		limitRefusals: reported(meter.Int64ObservableGauge("pacer.client.limit.refusals", metric.WithUnit("{refusal}"),
+			metric.WithDescription("Refusals that the same limit rests on."))),
 	}
-	reported(meter.RegisterCallback(c.collect, c.fleetFailing, c.queueLength, c.quotaRemaining, c.quotaLimit))
+	reported(meter.RegisterCallback(c.collect, c.fleetFailing, c.queueLength, c.quotaRemaining, c.quotaLimit,
+		c.queueEmptyIn, c.limitWaiting, c.limitRate, c.limitRefusals))
 	return c
 }
 
@@ -61,13 +75,13 @@ type transportObserver struct {
 func (c *transportObserver) observe(ctx context.Context, e pacer.Event) {
 	switch e.Kind {
 	case pacer.EventResume:
-		c.waits.Record(ctx, e.Wait.Seconds(), c.labels(e.Host, e.Cause, 0))
+		c.waits.Record(ctx, e.Wait.Seconds(), c.labels(&e, e.Cause, 0))
 	case pacer.EventRefusal:
-		c.refusals.Add(ctx, 1, c.labels(e.Host, "", e.Status))
+		c.refusals.Add(ctx, 1, c.labels(&e, "", e.Status))
 	case pacer.EventRetry:
-		c.retries.Add(ctx, 1, c.labels(e.Host, "", e.Status))
+		c.retries.Add(ctx, 1, c.labels(&e, "", e.Status))
 	case pacer.EventGiveUp:
-		c.giveUps.Add(ctx, 1, c.labels(e.Host, e.Cause, e.Status))
+		c.giveUps.Add(ctx, 1, c.labels(&e, e.Cause, e.Status))
 	case pacer.EventFleetDown:
 		c.fleetDown.Add(1)
 		c.fleetOutages.Add(ctx, 1)
@@ -76,7 +90,10 @@ func (c *transportObserver) observe(ctx context.Context, e pacer.Event) {
 	}
 
 	if span := trace.SpanFromContext(ctx); span.IsRecording() {
-		attributes := append(withReason(hostAttributes(e.Host), e.Cause, e.Status), keyAttempts.Int(e.Attempts))
+		attributes := append(withReason(hostAttributes(e.Host), e.Cause, e.Status), keyAttempts.Int(e.Attempts), keyScopeID.String(e.Scope))
+		if e.Label != "" {
+			attributes = append(attributes, keyScopeLabel.String(e.Label))
+		}
 		if e.Wait > 0 {
 			attributes = append(attributes, keyWait.Float64(e.Wait.Seconds()))
 		}
@@ -87,8 +104,8 @@ func (c *transportObserver) observe(ctx context.Context, e pacer.Event) {
 	}
 }
 
-func (c *clientInstruments) labels(host string, cause pacer.Cause, status int) metric.MeasurementOption {
-	return metric.WithAttributes(withReason(c.hosts.of(host).attributes, cause, status)...)
+func (c *clientInstruments) labels(e *pacer.Event, cause pacer.Cause, status int) metric.MeasurementOption {
+	return metric.WithAttributes(withReason(c.hosts.of(e.Host, e.Label).attributes, cause, status)...)
 }
 
 // withReason returns attributes with the cause and the status, where there are any.

@@ -59,7 +59,7 @@ func TestARefusalIsCountedAndTraced(t *testing.T) {
 		assert.Empty(t, b.read(t, "pacer.client.give_ups"))
 
 		trail := strings.Join(events(), "\n")
-		assert.Regexp(t, `^pacer.client.refusal .*429,pacer.attempts=1,pacer.wait=30,.*\npacer.client.retry .*\npacer.client.wait .*cause=pause.*\npacer.client.resume `, trail)
+		assert.Regexp(t, `^pacer.client.refusal .*429,pacer.attempts=1,pacer.scope.id=\w{8},pacer.wait=30,.*\npacer.client.retry .*\npacer.client.wait .*cause=pause.*\npacer.client.resume `, trail)
 		assert.NotContains(t, trail, "SECRET")
 	})
 }
@@ -86,6 +86,36 @@ func TestTheQueueAndGivingUp(t *testing.T) {
 		assert.Equal(t, series{"server.address=api.test": 0}, b.read(t, "pacer.client.queue.length"))
 		runtime.KeepAlive(transport)
 	})
+}
+
+func TestWhatHoldsAQueueBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBackend()
+		transport := b.NewTransport(answering(withQuota), pacer.WithLimit(2, time.Minute), pacer.WithLabel(func(*http.Request) string { return "acme" }))
+		for range 7 {
+			go func() { _ = get(t.Context(), t, transport, "https://api.test/?left=90", "SECRET") }()
+		}
+		time.Sleep(10 * time.Second)
+
+		const scope = "pacer.scope.label=acme,server.address=api.test"
+		const stated, published = "pacer.limit.kind=stated,pacer.quota.unit=requests," + scope, "pacer.limit.kind=published,pacer.quota.unit=requests," + scope
+		assert.Equal(t, series{stated: 5, published: 0}, b.read(t, "pacer.client.limit.waiting"))
+		assert.InDelta(t, 2.0/60, b.read(t, "pacer.client.limit.rate")[stated], 1e-9)
+		assert.InDeltaMapValues(t, series{scope: 170}, b.read(t, "pacer.client.queue.empty_in"), 1)
+		runtime.KeepAlive(transport)
+	})
+}
+
+func TestScopeLabelsAreBounded(t *testing.T) {
+	b := newBackend()
+	transport := b.NewTransport(answering(httpmock.NewStringResponder(429, "")), pacer.WithMaxAttempts(1),
+		pacer.WithLabel(func(req *http.Request) string { return req.URL.RawQuery }))
+	for i := range 100 {
+		require.NoError(t, get(t.Context(), t, transport, fmt.Sprint("https://api.test/?", i), fmt.Sprint(i)))
+	}
+	refusals := b.read(t, "pacer.client.refusals")
+	assert.Len(t, refusals, 17)
+	assert.EqualValues(t, 84, refusals["http.response.status_code=429,server.address=api.test"])
 }
 
 func TestTheTightestCredentialSpeaksForAQuota(t *testing.T) {

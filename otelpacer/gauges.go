@@ -32,26 +32,86 @@ func (ts *transports) snapshot() (scopes []pacer.ScopeState, fleetsDown int64) {
 	return scopes, fleetsDown
 }
 
-// collect reads the gauges. Credentials cannot be labels, so a host's scopes
-// merge: their queues add up, and the one closest to waiting speaks for a quota.
+// collect reads the gauges. Credentials cannot be labels, so the scopes of a
+// host that the user has not labelled merge.
 func (c *clientInstruments) collect(_ context.Context, o metric.Observer) error {
 	scopes, fleetsDown := c.transports.snapshot()
 	o.ObserveInt64(c.fleetFailing, fleetsDown)
 
-	queued, tightest := map[*hostLabel]int{}, map[quotaLabel]pacer.Quota{}
+	merged := map[*hostLabel][]pacer.ScopeState{}
 	for _, scope := range scopes {
-		host := c.hosts.of(scope.Host)
-		queued[host] += scope.Waiting
+		host := c.hosts.of(scope.Host, scope.Label)
+		merged[host] = append(merged[host], scope)
+	}
+	for host, scopes := range merged {
+		c.collectQueues(o, host, scopes)
+		c.collectLimits(o, host, scopes)
+		c.collectQuotas(o, host, scopes)
+	}
+	return nil
+}
+
+// collectQueues adds the queues up. They are empty when the last is, which may not be known.
+func (c *clientInstruments) collectQueues(o metric.Observer, host *hostLabel, scopes []pacer.ScopeState) {
+	waiting, longest, known := 0, time.Duration(0), true
+	for _, scope := range scopes {
+		waiting, longest, known = waiting+scope.Waiting, max(longest, scope.EmptyIn), known && scope.EmptyIn != pacer.Unknown
+	}
+	attributes := metric.WithAttributes(host.attributes...)
+	o.ObserveInt64(c.queueLength, int64(waiting), attributes)
+	if known {
+		o.ObserveFloat64(c.queueEmptyIn, longest.Seconds(), attributes)
+	}
+}
+
+// collectLimits lets the limit that holds back the most speak for those of its
+// kind and unit, or else the slowest. Whom a limit concerns has no bound, so it is no label.
+func (c *clientInstruments) collectLimits(o metric.Observer, host *hostLabel, scopes []pacer.ScopeState) {
+	type sort struct {
+		kind pacer.LimitKind
+		unit string
+	}
+	waiting, worst := map[sort]int{}, map[sort]pacer.LimitState{}
+	for _, scope := range scopes {
+		for _, l := range scope.Limits {
+			key := sort{l.Kind, unitLabel(l.Unit)}
+			waiting[key] += l.Waiting
+			if w, seen := worst[key]; !seen || l.Waiting > w.Waiting || l.Waiting == w.Waiting && l.Rate < w.Rate {
+				worst[key] = l
+			}
+		}
+	}
+	for key, l := range worst {
+		attributes := metric.WithAttributes(append(slices.Clip(host.attributes), keyLimitKind.String(string(key.kind)), keyQuotaUnit.String(key.unit))...)
+		o.ObserveInt64(c.limitWaiting, int64(waiting[key]), attributes)
+		if l.Rate > 0 {
+			o.ObserveFloat64(c.limitRate, l.Rate, attributes)
+		}
+		if l.Refusals > 0 {
+			o.ObserveInt64(c.limitRefusals, int64(l.Refusals), attributes)
+		}
+	}
+}
+
+// unitLabel keeps the units that pacer knows. A server may name any number of others.
+func unitLabel(unit string) string {
+	switch unit {
+	case "requests", "concurrent-requests", "tokens", "points", "content-bytes":
+		return unit
+	}
+	return other
+}
+
+// collectQuotas lets the scope that is closest to waiting speak for a quota.
+func (c *clientInstruments) collectQuotas(o metric.Observer, host *hostLabel, scopes []pacer.ScopeState) {
+	tightest := map[quotaLabel]pacer.Quota{}
+	for _, scope := range scopes {
 		for _, q := range scope.Quotas {
 			label := host.quota(q)
 			if least, seen := tightest[label]; !seen || q.Remaining < least.Remaining {
 				tightest[label] = q
 			}
 		}
-	}
-
-	for host, n := range queued {
-		o.ObserveInt64(c.queueLength, int64(n), metric.WithAttributes(host.attributes...))
 	}
 	for label, q := range tightest {
 		attributes := label.attributes()
@@ -60,7 +120,6 @@ func (c *clientInstruments) collect(_ context.Context, o metric.Observer) error 
 			o.ObserveInt64(c.quotaLimit, q.Limit, attributes)
 		}
 	}
-	return nil
 }
 
 // A quotaLabel is a quota as metrics show it.

@@ -52,6 +52,10 @@ func (s series) add(data metricdata.Aggregation) {
 		points = data.DataPoints
 	case metricdata.Gauge[int64]:
 		points = data.DataPoints
+	case metricdata.Gauge[float64]:
+		for _, p := range data.DataPoints {
+			s[encode(p.Attributes)] = p.Value
+		}
 	case metricdata.Histogram[float64]:
 		for _, p := range data.DataPoints {
 			s[encode(p.Attributes)] = p.Sum

@@ -2,6 +2,7 @@ package otelpacer
 
 import (
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -14,6 +15,9 @@ const (
 	keyCause       = attribute.Key("pacer.cause")
 	keyWait        = attribute.Key("pacer.wait")
 	keyAttempts    = attribute.Key("pacer.attempts")
+	keyScopeID     = attribute.Key("pacer.scope.id")
+	keyScopeLabel  = attribute.Key("pacer.scope.label")
+	keyLimitKind   = attribute.Key("pacer.limit.kind")
 	keyQuotaName   = attribute.Key("pacer.quota.name")
 	keyQuotaUnit   = attribute.Key("pacer.quota.unit")
 	keyQuotaWindow = attribute.Key("pacer.quota.window")
@@ -28,6 +32,7 @@ const other = "_OTHER"
 // The bounds keep each metric below the 2,000 series at which the SDK stops telling any apart.
 const (
 	maxHosts         = 100
+	maxScopeLabels   = 16 // of host and label together
 	maxQuotasPerHost = 16
 	maxDecisionKinds = 1000 // of rule, outcome and backstop together
 )
@@ -92,18 +97,38 @@ func hostAttributes(host string) []attribute.KeyValue {
 	return []attribute.KeyValue{semconv.ServerAddress(u.Hostname())}
 }
 
-// A hostLabel is a host as metrics show it.
+// A hostLabel is a host as metrics show it, or the scopes of a host that have one label.
 type hostLabel struct {
 	attributes []attribute.KeyValue
 	quotas     roster[quotaLabel, struct{}]
 }
 
 type hostLabels struct {
-	known roster[string, *hostLabel]
-	rest  hostLabel
+	known    roster[string, *hostLabel]
+	labelled roster[labelledHost, *hostLabel]
+	rest     hostLabel
 }
 
-func (h *hostLabels) of(host string) *hostLabel {
+type labelledHost struct {
+	host  *hostLabel
+	label string
+}
+
+// of returns how metrics show a scope. One whose label finds no room counts as one with none.
+func (h *hostLabels) of(host, label string) *hostLabel {
+	bare := h.ofHost(host)
+	if label == "" {
+		return bare
+	}
+	if labelled, ok := h.labelled.get(labelledHost{bare, label}, maxScopeLabels, func() *hostLabel {
+		return &hostLabel{attributes: append(slices.Clip(bare.attributes), keyScopeLabel.String(label))}
+	}); ok {
+		return labelled
+	}
+	return bare
+}
+
+func (h *hostLabels) ofHost(host string) *hostLabel {
 	if !plain(host, maxHostLength) {
 		return &h.rest
 	}

@@ -34,6 +34,14 @@ func readContent(req *http.Request, length int64, tokensMatter bool) content {
 	return readCopy(req, length, tokensMatter)
 }
 
+// ModelName returns the name of a model if req's body gives it. One in a path is not for showing.
+func ModelName(req *http.Request, model uint32) string {
+	if c := readContent(req, req.ContentLength, true); c.model == model {
+		return strings.Clone(c.modelName)
+	}
+	return ""
+}
+
 // mayBeJSON allows for the types that fetch and curl give to a body that has none.
 func mayBeJSON(kind string) bool {
 	return kind == "" || strings.Contains(kind, "json") || strings.HasPrefix(kind, "text/plain") || strings.HasSuffix(kind, "urlencoded")

@@ -7,6 +7,7 @@ import (
 
 // content is what a body shows of its counter and its cost.
 type content struct {
+	modelName  string // a view of the body
 	model      uint32 // or 0
 	graphQL    bool
 	maxTokens  int64 // the most that an answer may hold, or 0
@@ -52,6 +53,7 @@ func fieldNamed(name string) field {
 type scanner struct {
 	depth      int
 	found      [fields]finding
+	modelName  string // of the model that was found
 	media      int
 	mediaBytes int64
 	cutInMedia bool // the text ended inside an image or the like
@@ -90,6 +92,9 @@ func scanEnds(head string, between int64, tail string) content {
 		return 0
 	}
 	c.model, c.maxTokens, c.answers = uint32(value(modelField)), value(maxTokensField), value(answersField)
+	if c.modelName = last.modelName; first.found[modelField].value == int64(c.model) {
+		c.modelName = first.modelName
+	}
 	c.graphQL = value(queryField) != 0
 	return c
 }
@@ -151,7 +156,10 @@ func (s *scanner) readString(str string, expected field, cut bool) field {
 	case expected == noField:
 		return fieldNamed(str)
 	case expected == modelField && str != "" && len(str) <= maxModelName && !cut:
-		s.note(modelField, int64(fnv(fnvOffset, str)))
+		hash := int64(fnv(fnvOffset, str))
+		if s.note(modelField, hash); s.found[modelField].value == hash {
+			s.modelName = str
+		}
 	case expected == queryField && isOperation(str):
 		s.note(queryField, 1)
 	}
