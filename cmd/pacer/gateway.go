@@ -60,7 +60,7 @@ func (c *gatewayCommand) Run(ctx context.Context, console console) error {
 		return err
 	}
 
-	meters, stopMetrics, err := c.serveMetrics(ctx, console)
+	meters, stopMetrics, err := c.serveMetrics(ctx, console, http.NewServeMux())
 	if err != nil {
 		return err
 	}

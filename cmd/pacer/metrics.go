@@ -23,10 +23,10 @@ type metricsFlags struct {
 	MetricsListen address `placeholder:"ADDR" help:"Serve Prometheus metrics at /metrics and a health check at /healthz on this address."`
 }
 
-// serveMetrics serves what is reported to the provider that it returns, until
-// stop is called. The health check fails as soon as ctx ends, so that a load
+// serveMetrics serves mux, and what is reported to the provider that it returns,
+// until stop is called. The health check fails as soon as ctx ends, so that a load
 // balancer stops sending while the last requests finish.
-func (f metricsFlags) serveMetrics(ctx context.Context, console console) (_ metric.MeterProvider, stop func(), _ error) {
+func (f metricsFlags) serveMetrics(ctx context.Context, console console, mux *http.ServeMux) (_ metric.MeterProvider, stop func(), _ error) {
 	if f.MetricsListen == "" {
 		return noop.NewMeterProvider(), func() {}, nil
 	}
@@ -46,7 +46,6 @@ func (f metricsFlags) serveMetrics(ctx context.Context, console console) (_ metr
 	}
 	_, _ = fmt.Fprintf(console.out, "metrics on http://%s/metrics\n", listener.Addr())
 
-	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.Handle("GET /healthz", healthyUntil(ctx))
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))

@@ -48,7 +48,8 @@ func (c *proxyCommand) Run(ctx context.Context, console console) error {
 	if err := c.Upstream.checkApartFrom(c.Listen); err != nil {
 		return err
 	}
-	meters, stopMetrics, err := c.serveMetrics(ctx, console)
+	monitor := http.NewServeMux()
+	meters, stopMetrics, err := c.serveMetrics(ctx, console, monitor)
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func (c *proxyCommand) Run(ctx context.Context, console console) error {
 
 	opts, closeFleet := c.openFleet()
 	defer closeFleet()
-	opts = append(opts, pacer.WithMaxWait(c.MaxWait), pacer.WithLogger(console.log))
+	opts = append(opts, pacer.WithMaxWait(c.MaxWait), pacer.WithLogger(console.log), pacer.WithLabel(labelOf))
 	if c.Limit.Count > 0 {
 		opts = append(opts, pacer.WithLimit(c.Limit.Count, c.Limit.Period))
 	}
@@ -70,6 +71,7 @@ func (c *proxyCommand) Run(ctx context.Context, console console) error {
 		base.Proxy = http.ProxyURL(via)
 	}
 	transport := otelpacer.New(meters).NewTransport(base, opts...)
+	monitor.Handle("GET /snapshot", serveSnapshot(transport))
 	return console.listenAndServe(ctx, c.Listen, &proxy{
 		forwarder: c.Upstream.forwarder(transport, console.log),
 		maxBody:   int64(c.MaxBody),

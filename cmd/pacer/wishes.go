@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +20,8 @@ var wishes = map[string]func(ctx context.Context, value string) (context.Context
 	"Pacer-Priority": withPriority,
 	"Pacer-Max-Wait": withMaxWait,
 	"Pacer-Cost":     withCosts,
+	"Pacer-Unpaced":  withUnpaced,
+	"Pacer-Label":    withLabel,
 }
 
 // takeWishes moves them from header into a context. One that is mistyped is an
@@ -30,7 +34,7 @@ func takeWishes(ctx context.Context, header http.Header) (context.Context, error
 		}
 		grant, known := wishes[plainName]
 		if !known {
-			return nil, &requestError{http.StatusBadRequest, name + " is not known: use Pacer-Priority, Pacer-Max-Wait or Pacer-Cost."}
+			return nil, &requestError{http.StatusBadRequest, fmt.Sprintf("%s is not known: use %s.", name, strings.Join(slices.Sorted(maps.Keys(wishes)), ", "))}
 		}
 		var err error
 		if ctx, err = grant(ctx, strings.Join(values, ",")); err != nil {
@@ -73,4 +77,25 @@ func withCosts(ctx context.Context, value string) (context.Context, error) {
 		ctx = pacer.Cost(ctx, cmp.Or(strings.TrimSpace(unit), "requests"), cost)
 	}
 	return ctx, nil
+}
+
+func withUnpaced(ctx context.Context, value string) (context.Context, error) {
+	switch unpaced, err := strconv.ParseBool(strings.ToLower(value)); {
+	case err != nil:
+		return nil, errors.New("want true or false")
+	case unpaced:
+		return pacer.Unpaced(ctx), nil
+	}
+	return ctx, nil
+}
+
+type labelKey struct{}
+
+func withLabel(ctx context.Context, value string) (context.Context, error) {
+	return context.WithValue(ctx, labelKey{}, value), nil
+}
+
+func labelOf(r *http.Request) string {
+	label, _ := r.Context().Value(labelKey{}).(string)
+	return label
 }

@@ -31,6 +31,7 @@ func TestAMistypedWishIsRefused(t *testing.T) {
 		{"Pacer-Max-Wait", "soon", "want seconds or a duration"},
 		{"Pacer-Cost", "tokens=-1", "want whole numbers"},
 		{"Pacer-Cost", "", "want whole numbers"},
+		{"Pacer-Unpaced", "maybe", "want true or false"},
 		{"Pacer-Maxwait", "1", "Pacer-Maxwait is not known: use"},
 	} {
 		got := get(t, p.url, c.name, c.value)
@@ -46,6 +47,9 @@ func TestARequestGivesItsLongestWaitAndCost(t *testing.T) {
 	}
 	assert.Contains(t, get(t, p.url, "Pacer-Cost", "5").body, "costs more than the quota holds")
 	assert.Len(t, api.Requests(), 1)
+
+	get(t, p.url, "Pacer-Unpaced", "True")
+	assert.Len(t, api.Requests(), 2)
 }
 
 func TestARequestGivesItsPriority(t *testing.T) {
