@@ -43,9 +43,6 @@ type account struct {
 // usualQuotas is room for the counters of most requests, so that they allocate nothing.
 const usualQuotas = 4
 
-// account returns nil for a counter that has been forgotten.
-func (l *counters) account(id bucketID) *account { return l.accounts[id] }
-
 // allAccounts returns them oldest first. There may be thousands, one for each id.
 func (l *counters) allAccounts() []*account {
 	return slices.SortedFunc(maps.Values(l.accounts), func(a, b *account) int { return cmp.Compare(a.ID, b.ID) })
@@ -72,7 +69,7 @@ func (l *counters) check(d *demand, own *limits, ahead []hold, now instant) hold
 			}
 		}
 		h := hold{Until: at, Kind: firmIf(firm), Cause: string(CauseQuota), Quota: int(a.ID)}
-		if use.Doubtful { // it waits only for another scout, and not in the line for this quota
+		if d.scouts(use, at, now) { // it waits only for another scout, and not in the line for this quota
 			h.Until, h.Kind, h.Quota = min(at, a.scoutAt.Add(probePatience)), queue.Open, -h.Quota
 		} else if a.pausedUntil() > now {
 			h.Cause = string(CausePause)
@@ -84,6 +81,14 @@ func (l *counters) check(d *demand, own *limits, ahead []hold, now instant) hold
 	return longest
 }
 
+// fewLost calls are lost to a counter that is only hearsay before it is tested.
+const fewLost = 2
+
+// scouts reports whether d should test a counter rather than wait for it until at.
+func (d *demand) scouts(use counter.Use, at, now instant) bool {
+	return use.Doubt.Scouts(at.Sub(now), d.backlog || d.lost >= fewLost)
+}
+
 func (l *counters) accountOf(use counter.Use) *account { return l.accounts[use.Counter.ID()] }
 
 // take charges d, which check has let go, and fills in its ticket.
@@ -92,10 +97,13 @@ func (l *counters) take(d *demand, t *ticket, own *limits, now instant) {
 	for _, use := range plan.Uses(make([]counter.Use, 0, usualQuotas)) {
 		a := l.accountOf(use)
 		c := l.claim(d, a, use, own, now)
-		if !use.Doubtful {
+		if use.Doubt != counter.Doubtful {
 			t.daring = t.daring || a.pausedUntil() > now
-		} else if at, _ := a.readyAt(c, now); at > now {
-			a.scoutAt, t.scout = now, t.scout || a.credit() < a.cost(c.weight)
+		}
+		if use.Doubt != counter.Believed {
+			if at, _ := a.readyAt(c, now); at > now {
+				a.scoutAt, t.scout = now, true
+			}
 		}
 		t.charges = append(t.charges, a.spend(c, now))
 	}
@@ -110,7 +118,8 @@ func (l *counters) closeDropped() {
 }
 
 func (l *counters) claim(d *demand, a *account, use counter.Use, own *limits, now instant) claim {
-	c := claim{weight: d.cost.Weight(&a.meter, use.Cost), backlog: d.backlog, hurried: d.hurried, losing: d.lost > 0}
+	c := claim{weight: d.cost.Weight(&a.meter, use.Cost), backlog: d.backlog, losing: d.lost > 0}
+	c.hurried = d.hurried || use.Doubt == counter.Hearsay || use.Doubt == counter.Sporadic // its last credit is the best test
 	if c.weight > a.size() && !d.retry {
 		c.weight = 1 // only the server can tell whether it fits, so ask at once
 	}
@@ -133,7 +142,7 @@ func (d *demand) weight(q quotaKey, routeCost float64) float64 {
 func (l *counters) spentBy(d *demand) (accounts []*account) {
 	plan := l.table.Plan(&d.target)
 	for _, use := range plan.Uses(make([]counter.Use, 0, usualQuotas)) {
-		if !use.Doubtful {
+		if use.Doubt != counter.Doubtful {
 			accounts = append(accounts, l.accountOf(use))
 		}
 	}
@@ -208,9 +217,11 @@ func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news [
 // forTable tells how the server took the attempt.
 func (o *outcome) forTable() counter.Verdict {
 	switch {
-	case o.status == 0 || o.cached:
+	case o.status == 0:
 		return counter.Unanswered
-	case o.report.Refused:
+	case o.cached:
+		return counter.Cached
+	case o.report.Refused && (o.status < http.StatusInternalServerError || len(o.report.Quotas) > 0):
 		return counter.Refused
 	case o.status == http.StatusNotModified:
 		return counter.Unchanged
@@ -228,7 +239,7 @@ func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading,
 	a := l.open(read, r)
 	r.luck = o.luck
 	if r.refused = o.report.Refused; r.refused && !o.report.Final {
-		r.culprit, r.pause, a.area = a.blames(r, weight), o.pause, d.group[request.Area]
+		r.culprit, r.pause, a.area = a.blames(r, weight) && !a.ignored(), o.pause, d.group[request.Area]
 		if o.pause != 0 && r.culprit {
 			r.retryAt = back.Add(min(o.report.RetryAfter, longestSpan))
 		}
@@ -247,7 +258,7 @@ func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading,
 	} else {
 		a.adopt(weight, r)
 	}
-	return hearing{a, q, weight, r.earliest, r.due, r.culprit && !a.ignored() && !read.Hidden}
+	return hearing{a, q, weight, r.earliest, r.due, r.culprit && !read.Hidden}
 }
 
 // open returns the account of a reading's counter, which may be new.

@@ -19,6 +19,9 @@ type book struct {
 	inFlight int
 	contact  contact // of requests that find out what they spend
 	blind    contact // of those that were charged nothing, since nothing was known
+	tests    int     // in flight to ids that may have counters of their own
+
+	cached int // more may go first, since a cache has answered those that did
 
 	areas  int    // that have been met
 	alike  int    // new areas in a row that showed no new counter
@@ -139,7 +142,7 @@ func (b *book) identify(q Quota, s sample, r *route, taken []Reading) (found, mi
 		}
 		k := r.link(c)
 		switch {
-		case k != nil && k.unheard == 0 && c.scattered():
+		case k != nil && k.unheard == 0 && c.word.erratic():
 			return c, nil
 		case c.isAnothers(c.trail.sized(s, q)):
 			if k != nil {

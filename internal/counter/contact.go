@@ -46,3 +46,48 @@ func (c *contact) pending(now clock.Instant) int {
 	}
 	return c.inFlight
 }
+
+// roles are what a request is to a book, besides being in flight.
+type roles struct {
+	first bool // it finds out what it spends
+	blind bool // it was charged nothing
+	test  bool // its answer may show whether ids count apart
+}
+
+func (b *book) sent(as roles, now clock.Instant) {
+	b.inFlight++
+	b.keep = max(b.keep, now)
+	if as.first {
+		b.contact.sent(now)
+	}
+	if as.blind {
+		b.blind.sent(now)
+	}
+	if as.test {
+		b.tests++
+	}
+}
+
+// perCachedAnswer more requests go first after each that a cache has answered. Such
+// an answer tells nothing, but a job that a cache serves must not go one by one.
+const perCachedAnswer = 3
+
+func (b *book) ended(as roles, v Verdict) {
+	b.inFlight--
+	if as.blind {
+		b.blind.ended()
+	}
+	if as.test {
+		b.tests--
+	}
+	if !as.first {
+		return
+	}
+	b.contact.ended()
+	switch v {
+	case Cached:
+		b.cached += perCachedAnswer
+	case Admitted:
+		b.cached = 0
+	}
+}

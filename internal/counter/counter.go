@@ -52,12 +52,10 @@ type Counter struct {
 	twinned bool      // another route has a counter of the same quota
 	shown   bool      // an admission has shown it, and not only refusals
 
-	trail   trail
-	mixed   bool // it has been heard on several routes
-	heads   toll // of HEAD requests, which are alike on every route
-	jumps   int  // answers that no single count explains, whichever way requests are divided
-	refused bool // it has been dry at a refusal
-	scouts  int  // that it admitted, although it seemed dry
+	trail trail
+	mixed bool // it has been heard on several routes
+	heads toll // of HEAD requests, which are alike on every route
+	word  word
 }
 
 // ID returns the name of c in its table.
@@ -80,15 +78,6 @@ func (c *Counter) Group() (g request.Group) {
 	return g
 }
 
-// manyJumps are more than a change of plan would cause.
-const manyJumps = 2
-
-// scattered reports whether c's answers come from several nodes that each count alone, or are made up.
-func (c *Counter) scattered() bool { return c.jumps >= manyJumps }
-
-// unproven reports whether c's word is so poor that only a refusal shows it to be dry.
-func (c *Counter) unproven() bool { return c.scattered() && !c.refused }
-
 // isAnothers reports whether s cannot be of c, going by what other routes have heard of it.
 // A name is believed across areas: a server that gives names would have given another.
 func (c *Counter) isAnothers(s *sample) bool {
@@ -98,14 +87,27 @@ func (c *Counter) isAnothers(s *sample) bool {
 
 // hear adds s to what is known of c.
 func (c *Counter) hear(s *sample) {
-	if earlier := c.trail.contradictedBy(s); earlier != nil && earlier.route == s.route && c.quota.exact() {
-		c.jumps++
-	}
+	c.word.hear(s, c.slips(s))
 	c.mixed = c.mixed || s.route != c.trail.last.route && c.trail.last.back != 0
 	c.shown = c.shown || !s.refused
-	c.refused = c.refused || s.dry()
-	if s.unpaid && s.counted && c.unproven() {
-		c.scouts++
-	}
 	c.trail.add(s)
+}
+
+// slips reports whether s is at odds with what its own route has heard of c.
+func (c *Counter) slips(s *sample) bool {
+	if !c.quota.exact() {
+		return false
+	}
+	if earlier := c.trail.contradictedBy(s); earlier != nil {
+		return earlier.route == s.route
+	}
+	last := &c.trail.last
+	return last.route == s.route && (s.resetsTooSoon(last) || last.resetsTooSoon(s))
+}
+
+// admittedUnpaid notes that c let a request through that had no credit in it.
+func (c *Counter) admittedUnpaid(a *Answer) {
+	last := &c.trail.last
+	empty := c.quota.exact() && last.remaining == 0 && last.back <= a.Left
+	c.word.admittedUnpaid(a.Scouted && empty && last.lasts(a.Back) && last.refillBy(a.Back) < 1)
 }

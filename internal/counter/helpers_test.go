@@ -27,8 +27,8 @@ func to(line string) *request.Target {
 	return &t
 }
 
-// word spells a number without digits, so that it is no id.
-func word(n int) string {
+// spell writes a number without digits, so that it is no id.
+func spell(n int) string {
 	return strings.Map(func(r rune) rune { return r - '0' + 'a' }, strconv.Itoa(n))
 }
 
@@ -84,7 +84,7 @@ func (r *rig) uses(line string) []Use { return r.plan(line).Uses(nil) }
 // counters returns those that a request is sure to wait for.
 func (r *rig) counters(line string) (counters []*Counter) {
 	for _, use := range r.uses(line) {
-		if !use.Doubtful {
+		if use.Doubt != Doubtful {
 			counters = append(counters, use.Counter)
 		}
 	}

@@ -1,6 +1,7 @@
 package counter
 
 import (
+	"slices"
 	"time"
 
 	"example.com/pacer/internal/clock"
@@ -40,13 +41,8 @@ type Use struct {
 	// Sure is true if the last answer to this very route showed the counter.
 	Sure bool
 
-	// Doubtful is true if the counter may not apply. While it is dry, one
-	// request at a time should go ahead as a scout. The answer ends the doubt.
-	Doubtful bool
-
-	// Leeway is how many requests may be in flight whatever a doubtful counter
-	// says. It grows while a counter whose answers are erratic refuses no scout.
-	Leeway int
+	Doubt  Doubt
+	Leeway int // so many requests may be in flight whatever the counter says
 }
 
 // Uses appends the counters that the request needs credit in.
@@ -57,15 +53,23 @@ func (p *Plan) Uses(uses []Use) []Use {
 		}
 		for i := range l.route.links {
 			if k := &l.route.links[i]; p.spends(l, k) {
-				use := Use{Counter: k.counter, Fee: k.fee, Sure: l.fit == exact && k.unheard == 0, Doubtful: p.doubts(l, k)}
-				if k.counter.unproven() {
-					use.Doubtful, use.Leeway = true, k.counter.scouts
-				}
-				uses = append(uses, use)
+				uses = append(uses, p.use(l, k))
 			}
 		}
 	}
 	return uses
+}
+
+// oftenBare admissions with no quota are more than a warm-up call.
+const oftenBare = 3
+
+func (p *Plan) use(l *lookup, k *link) Use {
+	w := &k.counter.word
+	u := Use{Counter: k.counter, Fee: k.fee, Sure: l.fit == exact && k.unheard == 0, Doubt: w.doubt(l.route.bare >= oftenBare), Leeway: w.leeway()}
+	if p.mayNotApply(l, k) && !p.awaitsTest(l, k) {
+		u.Doubt = Doubtful
+	}
+	return u
 }
 
 func (p *Plan) spends(l *lookup, k *link) bool {
@@ -78,12 +82,19 @@ func (p *Plan) spends(l *lookup, k *link) bool {
 	return l.fit != exact || k.toll.state != free
 }
 
-func (p *Plan) doubts(l *lookup, k *link) bool {
-	if l.fit < likely || k.guessed {
-		return true
-	}
+// mayNotApply reports whether a link may be another route's or another id's, and not the request's.
+func (p *Plan) mayNotApply(l *lookup, k *link) bool {
+	return l.fit < likely || k.guessed || p.testsID(l, k)
+}
+
+func (p *Plan) testsID(l *lookup, k *link) bool {
 	s := l.route.split(k.counter.quota)
 	return s != nil && l.fit == exact && s.mayMiss(resourceOf(p.target))
+}
+
+// awaitsTest reports whether requests to other ids are in flight, whose answers will make a scout needless.
+func (p *Plan) awaitsTest(l *lookup, k *link) bool {
+	return !k.guessed && p.testsID(l, k) && l.book.tests+l.book.blind.inFlight > 0 && !l.route.split(k.counter.quota).undecidable()
 }
 
 // Lane returns a number that is equal for requests with the same plan.
@@ -101,7 +112,8 @@ func (p *Plan) Lane() (lane uint64) {
 	lane = 2 + uint64(min(p.shared.fit, likely))
 	for i := range p.shared.route.links {
 		if k := &p.shared.route.links[i]; p.spends(&p.shared, k) {
-			if lane = (lane*prime + uint64(k.counter.id)) * prime; p.doubts(&p.shared, k) {
+			lane = (lane*prime + uint64(k.counter.id)) * prime
+			if p.mayNotApply(&p.shared, k) {
 				lane++
 			}
 		}
@@ -131,11 +143,11 @@ func (p *Plan) Contact() (until clock.Instant, id ID) {
 	case b == nil:
 		return 0, 0
 	case b.resource != 0:
-		return b.contact.readyAt(1, p.resourceStep()), b.id
+		return b.contact.readyAt(1+b.cached, p.resourceStep()), b.id
 	case p.apart:
-		return b.contact.readyAt(p.firstResources(), contactStep), scopeContact
+		return b.contact.readyAt(p.firstResources()+b.cached, contactStep), scopeContact
 	default:
-		return b.contact.readyAt(min(1+b.areas/manyAreas, maxFirst), contactStep), scopeContact
+		return b.contact.readyAt(min(1+b.areas/manyAreas, maxFirst)+b.cached, contactStep), scopeContact
 	}
 }
 
@@ -166,47 +178,28 @@ func (p *Plan) resourceStep() time.Duration {
 
 // A Ticket records how a request left.
 type Ticket struct {
-	own      *book // of its resource, or nil
-	contacts [4]*contact
+	own            *book // of its resource, or nil
+	inScope, inOwn roles
 }
 
 // Send notes that the request leaves. Every ticket must be settled once.
 func (p *Plan) Send(now clock.Instant) (t Ticket) {
 	scope := &p.table.scope
-	scope.inFlight++
-	if p.firstContact() == scope {
-		t.contacts[0] = &scope.contact
+	t.inScope = roles{first: p.firstContact() == scope, blind: p.shared.fit == unknown}
+	if r := p.shared.route; r != nil {
+		t.inScope.test = slices.ContainsFunc(r.splits, func(s *split) bool { return s.mayMiss(resourceOf(p.target)) })
 	}
-	if p.shared.fit == unknown {
-		t.contacts[1] = &scope.blind
-	}
+	scope.sent(t.inScope, now)
 	if p.apart {
-		t.own = p.table.open(resourceOf(p.target), now)
-		t.own.inFlight++
-		t.own.keep = max(t.own.keep, now)
-		if p.own.fit <= newArea {
-			t.contacts[2] = &t.own.contact
-		}
-		if p.own.fit == unknown {
-			t.contacts[3] = &t.own.blind
-		}
-	}
-	for _, c := range t.contacts {
-		if c != nil {
-			c.sent(now)
-		}
+		t.own, t.inOwn = p.table.open(resourceOf(p.target), now), roles{first: p.own.fit <= newArea, blind: p.own.fit == unknown}
+		t.own.sent(t.inOwn, now)
 	}
 	return t
 }
 
-func (t *Ticket) end(scope *book) {
-	scope.inFlight--
+func (t *Ticket) end(scope *book, v Verdict) {
+	scope.ended(t.inScope, v)
 	if t.own != nil {
-		t.own.inFlight--
-	}
-	for _, c := range t.contacts {
-		if c != nil {
-			c.ended()
-		}
+		t.own.ended(t.inOwn, v)
 	}
 }

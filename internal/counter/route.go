@@ -10,13 +10,13 @@ import (
 
 // A route remembers which counters the answers to one method and path showed.
 type route struct {
-	name     routeName
-	links    []link   // in the order of their counters
-	splits   []*split // only in the book of the whole scope
-	heardAt  clock.Instant
-	write    bool
-	head     bool
-	admitted bool // a request to it has been let through
+	name    routeName
+	links   []link   // in the order of their counters
+	splits  []*split // only in the book of the whole scope
+	heardAt clock.Instant
+	write   bool
+	head    bool
+	bare    int // admissions that showed no quota
 }
 
 // A routeName tells routes apart. Requests with a model and without never share counters by default.
@@ -134,16 +134,15 @@ func (r *route) countsApart(q Quota) bool {
 	return s != nil && s.state == apart
 }
 
-// confirm ends every doubt about r's counters, after a scout was refused. It reports whether there was any.
+// confirm ends the doubt that r's counters apply, after a scout was refused. It reports whether there was any.
 func (r *route) confirm() (changed bool) {
 	for i := range r.links {
 		k := &r.links[i]
-		changed, k.guessed, k.counter.refused = changed || k.guessed, false, true
+		changed, k.guessed = changed || k.guessed, false
+		k.counter.word.refusals++
 	}
 	for _, s := range r.splits {
-		if s.state == untested {
-			s.state, changed = together, true
-		}
+		changed = s.refusedScout() || changed
 	}
 	return changed
 }

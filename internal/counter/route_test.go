@@ -34,10 +34,10 @@ func TestWhoMayGoAheadOfADryCounter(t *testing.T) {
 		r.call(c.known, "all")
 		r.call(c.known, "all")
 		require.Len(t, r.uses(c.next), 1)
-		assert.Equal(t, c.doubtful, r.uses(c.next)[0].Doubtful, c)
+		assert.Equal(t, c.doubtful, r.uses(c.next)[0].Doubt == Doubtful, c)
 		assert.Equal(t, c.doubtful, r.plan(c.known).Lane() != r.plan(c.next).Lane(), "a scout must not queue behind the others: %v", c)
 
-		r.scout(c.next, Refused)
+		r.scout(c.next, Refused, r.spend("all", 10))
 		assert.Len(t, r.counters(c.next), 1, "a refusal ends the doubt: %v", c)
 	}
 }
@@ -68,7 +68,7 @@ func TestAreasThatAreNamesStopBeingNew(t *testing.T) {
 	r := newRig(Quota{Unit: "requests", Limit: 1000})
 	all := r.call("GET /a", "all").Counter
 	for i := range 10 * maxRoutes {
-		r.call("GET /user-"+word(i), "all")
+		r.call("GET /user-"+spell(i), "all")
 	}
 	assert.Equal(t, []*Counter{all}, r.counters("GET /somebody"))
 	assert.Len(t, r.scope.routes, fewRoutes)
@@ -120,8 +120,8 @@ func TestRoutesAndCountersAreBounded(t *testing.T) {
 	r.quota.Name = "spent"
 	spent := r.answer("GET /spent", Admitted, r.spend("spent", 10))[0].Counter
 	for i := range 4 * maxCounters {
-		r.quota.Name = word(i)
-		r.call("GET /"+word(i), word(i))
+		r.quota.Name = spell(i)
+		r.call("GET /"+spell(i), spell(i))
 	}
 	assert.Len(t, r.scope.routes, maxRoutes)
 	assert.Len(t, r.scope.counters, maxCounters)

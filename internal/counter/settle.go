@@ -14,7 +14,7 @@ type Answer struct {
 	Readings   []Reading
 	Pause      clock.Instant // until when a refusal said to wait, or 0
 
-	Scouted bool // it left although a doubtful counter was dry
+	Scouted bool // it left although a counter that is in doubt would have held it
 	Unpaid  []ID // the counters in which it had no proven credit
 }
 
@@ -23,7 +23,8 @@ type Verdict uint8
 
 // The verdicts.
 const (
-	Unanswered Verdict = iota // or answered by a cache
+	Unanswered Verdict = iota
+	Cached
 	Admitted
 	Unchanged // a 304, which is often free
 	Rejected  // for the client's fault, perhaps before it was counted
@@ -72,8 +73,11 @@ func newPage(b *book, target *request.Target) page {
 
 // Settle learns from the end of a request, and tells in each reading which counter it is of.
 func (t *Table) Settle(target *request.Target, ticket Ticket, a *Answer) {
-	defer ticket.end(&t.scope)
-	if a.Verdict == Unanswered {
+	defer ticket.end(&t.scope, a.Verdict)
+	if a.Left < t.splitAt && t.stragglers > 0 {
+		t.stragglers--
+	}
+	if a.Verdict == Unanswered || a.Verdict == Cached {
 		return
 	}
 	l := lesson{Table: t, Answer: a, target: target, shared: newPage(&t.scope, target)}
@@ -95,7 +99,7 @@ func (t *Table) Settle(target *request.Target, ticket Ticket, a *Answer) {
 func (l *lesson) read(r *Reading, ticket Ticket) {
 	s := sample{
 		route: l.target.Route.Hash(), area: l.target.Route.Area, resource: resourceOf(l.target),
-		left: l.Left, back: l.Back, reset: r.Earliest, remaining: r.Remaining, weight: r.Weight,
+		left: l.Left, back: l.Back, reset: r.Earliest, due: r.Due, remaining: r.Remaining, weight: r.Weight,
 		refused: l.Verdict == Refused, counted: l.Verdict != Refused && l.Verdict != Unchanged,
 	}
 	p := &l.shared
@@ -115,7 +119,10 @@ func (l *lesson) read(r *Reading, ticket Ticket) {
 	}
 	freed := toll.observe(c.passageOf(x, l.target.Head, l.Scouted), l.target.Head)
 	p.changed = p.changed || linked || freed
-	r.Counter, r.Free, r.Hidden = c, toll.state == free, s.refused && !c.shown && p.route.admitted
+	r.Counter, r.Free, r.Hidden = c, toll.state == free, s.refused && !c.shown && p.route.bare > 0
+	if s.unpaid && s.counted {
+		c.admittedUnpaid(l.Answer)
+	}
 	c.hear(x)
 }
 
@@ -140,6 +147,9 @@ func (l *lesson) divide(r *Reading, s sample, ticket Ticket) bool {
 	p.forgotten = p.last == nil && (l.Back < l.lostUntil || d.state == apart && ticket.own == nil)
 	if d.observe(d.trail.sized(s, r.Quota), p) {
 		l.shared.changed = true
+		if d.state == apart {
+			l.stragglers, l.splitAt = l.scope.inFlight-1, l.Back
+		}
 	}
 	if d.state == apart {
 		route.unlink(func(k *link) bool {
@@ -173,7 +183,9 @@ func (l *lesson) counterOf(r *Reading, s sample, p *page) *Counter {
 // finish drops the links that the answer has shown to be wrong, and keeps the route if it is worth it.
 func (l *lesson) finish(p *page) {
 	b, r := p.near.book, p.route
-	r.heardAt, r.admitted = l.Back, r.admitted || l.Verdict == Admitted
+	if r.heardAt = l.Back; l.Verdict == Admitted && len(l.Readings) == 0 {
+		r.bare++
+	}
 	complete, stopped := l.complete(p), l.Verdict == Refused && l.Scouted
 	if complete && r.unlink(func(k *link) bool { return l.misses(r, k) }) {
 		p.changed = true
@@ -185,9 +197,14 @@ func (l *lesson) finish(p *page) {
 		b.meetArea(r, l.Answer)
 	}
 	if p.near.fit != exact {
-		if p.changed = (complete || stopped || p.near.fit == newArea) && !p.redundant(); p.changed {
-			b.addRoute(r)
-		}
+		p.keep(complete || stopped || p.near.fit == newArea)
+	}
+}
+
+// keep adds p's new route to its book, if the answer has told something of it that the book lacks.
+func (p *page) keep(told bool) {
+	if p.changed = told && !p.redundant(); p.changed {
+		p.near.book.addRoute(p.route)
 	}
 }
 
@@ -213,6 +230,10 @@ func (l *lesson) misses(r *route, k *link) bool {
 		return false
 	}
 	k.unheard++
+	unpaid := slices.Contains(l.Unpaid, k.counter.id)
+	if unpaid && l.Verdict == Admitted && len(l.Readings) == 0 && !k.guessed {
+		k.counter.admittedUnpaid(l.Answer)
+	}
 	replaced := slices.ContainsFunc(l.Readings, func(r Reading) bool { return r.Quota == k.counter.quota })
-	return k.unheard >= maxUnheard || replaced || len(r.links) > maxLinks || slices.Contains(l.Unpaid, k.counter.id)
+	return k.unheard >= maxUnheard || replaced || len(r.links) > maxLinks || unpaid
 }

@@ -10,8 +10,10 @@ type split struct {
 	model bool // the resources are models
 	state splitState
 
-	trail  trail             // of all resources
-	recent map[uint32]sample // each one's last answer, while there is something to decide
+	trail    trail             // of all resources
+	recent   map[uint32]sample // each one's last answer, while there is something to decide
+	changes  int               // answers to another resource than the one before
+	refusals int               // of scouts
 
 	trust  int     // votes to keep apart, halved by each against
 	doubts float64 // votes in a row to join
@@ -40,6 +42,8 @@ const (
 	// after each further join. Several nodes give one vote each in every window.
 	firstUrge = 4
 	maxJoins  = 6
+
+	maxRefusedScouts = 3
 
 	maxRecent = 256
 	maxTrust  = 1 << 10
@@ -86,7 +90,7 @@ func (s *split) observe(x *sample, p past) (changed bool) {
 		p.last = &last
 	}
 	was, earlier := s.state, s.trail.contradictedBy(x)
-	conflict := earlier != nil && earlier.resource != x.resource || p.scouted && x.full() && was == untested
+	conflict := earlier != nil && earlier.resource != x.resource || p.scouted && s.surprisedBy(x)
 
 	var v vote
 	if p.last != nil {
@@ -99,8 +103,15 @@ func (s *split) observe(x *sample, p past) (changed bool) {
 	} else {
 		s.countTogether(v)
 	}
-	s.remember(x, conflict)
+	s.remember(x, was, conflict)
 	return s.state != was
+}
+
+// surprisedBy reports whether a scout has found credit that the counter of all did not show.
+// Where windows are short that is no proof, but no better sign will come.
+func (s *split) surprisedBy(x *sample) bool {
+	last := &s.trail.last
+	return s.state == untested && x.resource != last.resource && (x.full() || x.counted && x.remaining > last.remaining)
 }
 
 // lastOf returns the last answer of a resource, or a zero sample.
@@ -128,7 +139,7 @@ func (s *split) voteOfNew(x *sample, p past, conflict bool) vote {
 func (s *split) voteOfKnown(x *sample, p past, conflict bool) vote {
 	own, last := p.last, &s.trail.last
 	switch {
-	case !s.model && s.kind.exact() && (x.size != own.size || x.counted && x.exceeds(own)):
+	case s.slips(x, own):
 		return erratic
 	case last.resource != x.resource && last.size != x.size: // each keeps its own limit
 		return forApart
@@ -146,6 +157,11 @@ func (s *split) voteOfKnown(x *sample, p past, conflict bool) vote {
 		return knownFitsOwn
 	}
 	return abstain
+}
+
+// slips reports whether x contradicts its own id's last answer. Estimates are corrected upward too, so they cannot.
+func (s *split) slips(x, own *sample) bool {
+	return !s.model && s.kind.exact() && (x.size != own.size || x.counted && x.exceeds(own))
 }
 
 // overspent reports whether x shows more gone from a level than its own resource can have taken.
@@ -196,11 +212,13 @@ func (s *split) countTogether(v vote) {
 }
 
 // remember keeps x for later votes. Most APIs count all ids together, and then cost no memory for each.
-func (s *split) remember(x *sample, conflict bool) {
+func (s *split) remember(x *sample, was splitState, conflict bool) {
 	before := s.trail.last
-	s.trail.add(x)
+	if s.trail.add(x); before.resource != x.resource {
+		s.changes++
+	}
 	switch {
-	case s.state == apart: // each has its own counter
+	case was == apart: // each has its own counter
 	case s.state == together && s.recent == nil && !conflict && before.size == x.size:
 	case len(s.recent) >= maxRecent:
 		s.recent = nil
@@ -214,4 +232,16 @@ func (s *split) remember(x *sample, conflict bool) {
 // mayMiss reports whether a resource may have a counter of its own that no answer has had the chance to show.
 func (s *split) mayMiss(resource uint32) bool {
 	return s.state == untested && s.trail.last.resource != resource
+}
+
+// undecidable reports whether ids have had a whole quota's worth of answers that told nothing, as where windows are short.
+func (s *split) undecidable() bool { return float64(s.changes) > s.trail.last.size }
+
+// refusedScout notes a refusal that may have been of the id's own counter, and reports whether that ends the test.
+func (s *split) refusedScout() (changed bool) {
+	if s.refusals++; s.state != untested || s.refusals < maxRefusedScouts {
+		return false
+	}
+	s.state = together
+	return true
 }

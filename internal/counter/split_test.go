@@ -139,19 +139,13 @@ func TestNodesAreNotTakenForIDs(t *testing.T) {
 	}
 }
 
-func TestAnErraticCounterIsBelievedOnceItRefuses(t *testing.T) {
+func TestNoIDScoutsWhileAnotherIsBeingAnswered(t *testing.T) {
 	r := newRig(tenAMinute)
-	var c *Counter
-	for _, remaining := range []float64{2, 7, 1, 8, 0} {
-		reading := r.spend("all", 0)
-		reading.Remaining = remaining
-		c = r.answer("GET /items", Admitted, reading)[0].Counter
-	}
-	r.end("GET /items", r.send("GET /items"), &Answer{Verdict: Admitted, Readings: []Reading{r.spend("all", 5)}, Unpaid: []ID{c.ID()}})
-	assert.Equal(t, []Use{{Counter: c, Sure: true, Doubtful: true, Leeway: 1}}, r.uses("GET /items"))
-
-	r.answer("GET /items", Refused, r.spend("all", 10))
-	assert.Equal(t, []Use{{Counter: c, Sure: true}}, r.uses("GET /items"))
+	r.call(room(1), "all")
+	r.send(room(1))
+	assert.Empty(t, r.counters(room(3)))
+	r.send(room(2))
+	assert.Len(t, r.counters(room(3)), 1)
 }
 
 func TestModelsCountApartFromTheStart(t *testing.T) {
@@ -167,7 +161,7 @@ func TestModelsCountApartFromTheStart(t *testing.T) {
 func TestModelsJoinOnlyIfManyShowOneCounter(t *testing.T) {
 	cars, llm := newRig(Quota{Unit: "requests", Limit: 100}), newRig(Quota{Unit: "requests", Limit: 100})
 	for i := range 2 * joinModels {
-		line := "POST /things " + word(i)
+		line := "POST /things " + spell(i)
 		cars.call(line, "all")
 		llm.answer(line, Admitted, llm.spend(line, float64(10+i*37%80))) // other programs use them too
 		require.True(t, llm.apart(line))

@@ -16,6 +16,10 @@ type Table struct {
 	byUse     list.List     // of those books, the latest first
 	lostUntil clock.Instant // until when a resource that seems new may have been dropped for lack of room
 
+	// stragglers left before the latest split, at splitAt, and so were charged to no resource.
+	stragglers int
+	splitAt    clock.Instant
+
 	lastID  ID
 	layout  int
 	dropped []ID
@@ -47,7 +51,15 @@ func (t *Table) Dropped() (ids []ID) {
 }
 
 // Uncharged returns how many requests in flight may yet take from c, without having been charged to it.
-func (t *Table) Uncharged(c *Counter, now clock.Instant) int { return c.book.blind.pending(now) }
+func (t *Table) Uncharged(c *Counter, now clock.Instant) int {
+	if c.book.resource != 0 && now.Sub(t.splitAt) < stragglerMemory {
+		return c.book.blind.pending(now) + t.stragglers
+	}
+	return c.book.blind.pending(now)
+}
+
+// stragglerMemory is short, since one long poll would otherwise hold back every resource.
+const stragglerMemory = 2 * time.Second
 
 // open returns the book of a resource that is in use now.
 func (t *Table) open(resource uint32, now clock.Instant) *book {

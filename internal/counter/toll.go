@@ -45,9 +45,9 @@ func (c *Counter) passageOf(s *sample, head, scouted bool) passage {
 	switch {
 	case s.dry():
 		return paid
-	case !s.counted || last.back == 0 || s.remaining > last.remaining || !c.quota.exact():
+	case !c.comparable(s) || s.remaining > last.remaining:
 		return unclear
-	case s.remaining < last.remaining && !c.mixed && !head && s.route == last.route:
+	case s.remaining < last.remaining && !head && c.onlyHeardOn(s.route):
 		return paid
 	case s.remaining < last.remaining:
 		return fell
@@ -55,11 +55,17 @@ func (c *Counter) passageOf(s *sample, head, scouted bool) passage {
 		return unclear
 	case c.mayHaveRefilled(s, head):
 		return level
-	case scouted && !c.scattered():
+	case scouted && s.remaining == 0 && !c.word.erratic():
 		return unhindered
 	}
 	return unchanged
 }
+
+func (c *Counter) comparable(s *sample) bool {
+	return s.counted && c.trail.last.back != 0 && c.quota.exact()
+}
+
+func (c *Counter) onlyHeardOn(route uint64) bool { return !c.mixed && c.trail.last.route == route }
 
 // mayHaveRefilled reports whether credit that came back since the last answer can hide what s took.
 func (c *Counter) mayHaveRefilled(s *sample, head bool) bool {

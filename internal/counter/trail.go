@@ -12,7 +12,7 @@ type sample struct {
 	area, resource uint32
 
 	left, back clock.Instant // when the request left, and when its answer came
-	reset      clock.Instant // the earliest that it can be, or 0 if none was given
+	reset, due clock.Instant // the earliest and the latest that the reset can be, or zeros
 
 	size, remaining, weight float64
 
@@ -44,10 +44,18 @@ func (s *sample) exceeds(earlier *sample) bool {
 	return s.left >= earlier.back && earlier.lasts(s.back) && s.remaining > earlier.remaining+earlier.refillBy(s.back)+s.weight
 }
 
+// resetsTooSoon reports whether s shows less credit than another sample, and yet a reset that is
+// still to come, and earlier by more than the time between them. Spending never brings a reset forward.
+func (s *sample) resetsTooSoon(other *sample) bool {
+	from, to := min(s.left, other.left), max(s.back, other.back)
+	return s.remaining < other.remaining && s.lasts(to) && s.due.Add(to.Sub(from)+time.Second) < other.reset
+}
+
 // A trail is what is remembered of answers that are taken to come from one counter.
 type trail struct {
 	last   sample
-	anchor sample // one that later requests will have left after, however many are in flight
+	anchor sample // one that came before the requests now in flight left, however many they are
+	next   sample // the anchor of those that leave from now on
 	opened sample // the last to find it full
 }
 
@@ -58,6 +66,8 @@ func (t *trail) contradictedBy(s *sample) *sample {
 		return nil
 	case s.full() && s.size == t.opened.size && t.opened.lasts(s.back): // a window opens once
 		return &t.opened
+	case !s.full() && t.opened.back != 0 && !t.opened.lasts(s.back): // in a sliding log, old spends come back in lumps
+		return nil
 	case s.size == t.last.size && s.exceeds(&t.last):
 		return &t.last
 	case s.size == t.anchor.size && s.exceeds(&t.anchor):
@@ -68,8 +78,8 @@ func (t *trail) contradictedBy(s *sample) *sample {
 
 func (t *trail) add(s *sample) {
 	t.last = *s
-	if s.left >= t.anchor.back {
-		t.anchor = *s
+	if s.left >= t.next.back {
+		t.anchor, t.next = t.next, *s
 	}
 	if s.full() {
 		t.opened = *s

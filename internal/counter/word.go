@@ -1,0 +1,95 @@
+package counter
+
+import "time"
+
+// A word is how far a counter is believed when it says that it is dry. Headers
+// may come from a cache that does not say so, from several nodes that each count
+// alone, or from no limiter at all. A wrong belief can cost a whole job, and a
+// scout only one request. But an honest counter must never be made to refuse.
+type word struct {
+	top      float64 // the most that it has shown
+	counts   bool    // it has been found full, or has fallen a good way from its top
+	slips    int     // answers that no single count explains, whichever way requests are divided
+	refusals int     // of scouts; one that shows the counter to be dry counts as enough
+	scouts   int     // that it admitted since it became suspect
+}
+
+const (
+	// A counter that has fallen by so many requests has been seen to count.
+	enoughFall = 8
+
+	// enoughSlips are more than a change of plan would cause, and enoughRefusals more than noise.
+	enoughSlips    = 2
+	enoughRefusals = 2
+)
+
+// erratic reports whether the counter's answers have shown that they are not one true count.
+func (w *word) erratic() bool { return w.slips >= enoughSlips }
+
+// proven reports whether the counter has refused requests when it said that it would.
+func (w *word) proven() bool { return w.refusals >= enoughRefusals }
+
+func (w *word) hear(s *sample, slipped bool) {
+	w.top = max(w.top, s.remaining)
+	w.counts = w.counts || s.full() || w.top-s.remaining >= enoughFall*s.weight
+	if slipped {
+		w.slips++
+	}
+	if s.dry() {
+		w.refusals = enoughRefusals
+	}
+}
+
+// admittedUnpaid notes that a request without credit was let through. It is an overdraft if none can have come back.
+func (w *word) admittedUnpaid(overdraft bool) {
+	if overdraft {
+		w.slips += enoughSlips
+	}
+	if w.erratic() && !w.proven() {
+		w.scouts, w.refusals = w.scouts+1, 0
+	}
+}
+
+// doubt returns how far a request should believe the counter. bare is whether its route's admissions often show no quota.
+func (w *word) doubt(bare bool) Doubt {
+	switch {
+	case w.proven():
+		return Believed
+	case w.erratic():
+		return Doubtful
+	case bare:
+		return Sporadic
+	case !w.counts:
+		return Hearsay
+	}
+	return Believed
+}
+
+// leeway returns how many requests may be in flight whatever the counter says. It trebles with each round of scouts.
+func (w *word) leeway() int {
+	if w.proven() {
+		return 0
+	}
+	return 2 * w.scouts
+}
+
+// A Doubt is why a counter that is dry might admit a request all the same.
+type Doubt uint8
+
+// The doubts, the weakest first.
+const (
+	Believed Doubt = iota
+	Hearsay        // it was nearly spent when it was first heard, and has hardly been seen to count
+	Sporadic       // other answers to the route show no quota at all
+	Doubtful       // it may not apply to the request, or its answers are erratic
+)
+
+// longWait is worth a refusal to be sure of. It is past the usual window, so that
+// a program that is started again in mid-window is not refused.
+const longWait = 2 * time.Minute
+
+// Scouts reports whether one request at a time should go ahead of such a wait.
+// Its answer ends the doubt. pressed is whether other calls wait too, or are being lost.
+func (d Doubt) Scouts(wait time.Duration, pressed bool) bool {
+	return d == Doubtful || wait > longWait && (d == Sporadic || d == Hearsay && pressed)
+}
