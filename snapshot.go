@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"example.com/pacer/internal/counter"
 	"example.com/pacer/internal/explain"
 	"example.com/pacer/internal/queue"
 	"example.com/pacer/internal/request"
@@ -204,7 +205,7 @@ func (o *outlook) addLane(lane queue.Census[*waiter]) *explain.Line {
 	line := o.AddLine(first.group, lane.Len(), lane.Hold, Cause(lane.Hold.Cause) == CausePace)
 	plan := o.scope.ledger.table.Plan(&first.target)
 	for _, use := range plan.Uses(nil) {
-		if use.Doubtful && lane.Hold == (hold{}) {
+		if use.Doubt == counter.Doubtful && lane.Hold == (hold{}) {
 			continue // it goes ahead to find out
 		}
 		a, cost := o.scope.ledger.accountOf(use), 0.0

@@ -101,8 +101,7 @@ func (c *Counter) slips(s *sample) bool {
 	if earlier := c.trail.contradictedBy(s); earlier != nil {
 		return earlier.route == s.route
 	}
-	last := &c.trail.last
-	return last.route == s.route && (s.resetsTooSoon(last) || last.resetsTooSoon(s))
+	return !c.mixed && (s.resetsTooSoon(&c.trail.last) || s.resetsTooSoon(&c.trail.anchor))
 }
 
 // admittedUnpaid notes that c let a request through that had no credit in it.

@@ -44,11 +44,10 @@ func (s *sample) exceeds(earlier *sample) bool {
 	return s.left >= earlier.back && earlier.lasts(s.back) && s.remaining > earlier.remaining+earlier.refillBy(s.back)+s.weight
 }
 
-// resetsTooSoon reports whether s shows less credit than another sample, and yet a reset that is
-// still to come, and earlier by more than the time between them. Spending never brings a reset forward.
-func (s *sample) resetsTooSoon(other *sample) bool {
-	from, to := min(s.left, other.left), max(s.back, other.back)
-	return s.remaining < other.remaining && s.lasts(to) && s.due.Add(to.Sub(from)+time.Second) < other.reset
+// resetsTooSoon reports whether s shows less credit than an earlier sample, and
+// yet an earlier reset that is still to come. Spending never brings a reset forward.
+func (s *sample) resetsTooSoon(earlier *sample) bool {
+	return s.left >= earlier.back && s.remaining < earlier.remaining && s.lasts(s.back) && s.due.Add(time.Second) < earlier.reset
 }
 
 // A trail is what is remembered of answers that are taken to come from one counter.

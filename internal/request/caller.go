@@ -78,6 +78,9 @@ var tenancies = []string{"tenant", "account", "organization", "organisation", "o
 
 // tenancyIn returns the kind of tenant that a name is for, if any.
 func tenancyIn(name string) string {
+	if !mayNameTenant(name) {
+		return ""
+	}
 	for _, ending := range [...]string{"id", "name", "slug"} {
 		if cut := len(name) - len(ending); cut > 0 && endsInLetters(name[cut:], ending) {
 			name = name[:cut]
@@ -88,4 +91,18 @@ func tenancyIn(name string) string {
 		return tenancies[i]
 	}
 	return ""
+}
+
+// mayNameTenant rules out most names by their last three letters, which matters on every request.
+func mayNameTenant(name string) bool {
+	n := len(name)
+	if n < len("org") {
+		return false
+	}
+	end := [...]byte{name[n-3] | 0x20, name[n-2] | 0x20, name[n-1] | 0x20}
+	switch string(end[:]) {
+	case "ant", "unt", "ion", "org", "ect", "ace", "ame", "lug":
+		return true
+	}
+	return string(end[1:]) == "id"
 }
