@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -49,6 +50,23 @@ const (
 	stageAsking               // to use its place or its credit, or to give it back
 	stageSent                 // to tell how the attempt ended
 )
+
+// callPool spares the usual call its one large allocation, which shows over loopback.
+var callPool = sync.Pool{New: func() any { return new(call) }}
+
+func (t *Transport) newCall(req *http.Request) *call {
+	c := callPool.Get().(*call)
+	c.t, c.req = t, req
+	return c
+}
+
+// recycle reuses a call that never met a queue or a fleet, so that nothing else can refer to it.
+func (c *call) recycle() {
+	if c.waiter.decided == nil && c.t.fleet == nil {
+		*c = call{}
+		callPool.Put(c)
+	}
+}
 
 // enterScope finds the call's scope, and works out what it will ask of it.
 func (c *call) enterScope() error {
@@ -131,6 +149,7 @@ func (c *call) finish() {
 	if c.scope != nil {
 		c.scope.users.Add(-1)
 	}
+	c.recycle()
 }
 
 // hungUp reports whether the caller left before its deadline, while the call waited or was in flight.

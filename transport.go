@@ -65,7 +65,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if wishesOf(req.Context()).unpaced {
 		return t.sendOnce(req)
 	}
-	c := &call{t: t, req: req}
+	c := t.newCall(req)
 	defer c.finish()
 	if err := c.enterScope(); err != nil {
 		return c.abandon(err)
