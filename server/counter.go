@@ -17,7 +17,7 @@ import (
 //
 // Charge, Refund and Reset need a store that is an [Adjuster]. They go ahead
 // although their context has ended, so that a client cannot escape its bill by
-// hanging up. They do nothing for a caller who is [Unlimited].
+// hanging up. A caller who is [Unlimited] is neither charged nor refunded.
 type Counter struct {
 	limiter *Limiter
 	rule    string
@@ -33,7 +33,7 @@ func (l *Limiter) Counter(rule string, caller Caller) Counter {
 	case c.err != nil:
 	case caller.ID == "":
 		c.err = errEmptyKey
-	case len(r.match) > 0 && r.key != ByCaller && r.key != ByAddress && r.key != Global:
+	case r.key != ByCaller && r.key != ByAddress && r.key != Global:
 		c.err = needsRequest(r)
 	}
 	c.who = askerWithoutHTTP(caller)

@@ -12,7 +12,6 @@ import (
 )
 
 const (
-	// defaultMaxKeys takes 65 MiB when it is reached.
 	defaultMaxKeys = 1 << 20
 	// shardCount lets one uint64 stand for any set of shards.
 	shardCount = 64
@@ -50,8 +49,8 @@ type MemoryStore struct {
 var _ Adjuster = (*MemoryStore)(nil)
 
 // NewMemoryStore returns a store whose bound is maxKeys live counters. It grows
-// as they come, to about 70 bytes for each. Zero means 1,048,576. It panics if
-// maxKeys is negative.
+// as they come. Zero means 1,048,576, which take 66 MiB. It panics if maxKeys is
+// negative.
 func NewMemoryStore(maxKeys int) *MemoryStore {
 	if maxKeys < 0 {
 		panic(fmt.Sprintf("server: NewMemoryStore: maxKeys is %d, and must not be negative", maxKeys))

@@ -1,9 +1,6 @@
 package server
 
-import (
-	"slices"
-	"sort"
-)
+import "sort"
 
 // maxLogCount bounds one key's log, which takes 16 bytes a request.
 const maxLogCount = 1_000_000
@@ -44,11 +41,7 @@ func (q *quota) slidingLog(s state, log []logEntry, cost, now int64) (state, for
 
 // appendLog records the payment of cost that led to s.
 func (q *quota) appendLog(log []logEntry, s state, cost, now int64) []logEntry {
-	const roomy = 64 // entries of room that are not worth an allocation to give back
-	switch live := q.unexpired(log, now); {
-	case cap(log) > 8*len(live)+roomy:
-		log = slices.Clone(live)
-	case len(live) <= len(log)/2:
+	if live := q.unexpired(log, now); len(live) <= len(log)/2 {
 		log = log[:copy(log, live)] // only now, so that the copying stays cheap
 	}
 	return append(log, logEntry{s.at, s.used - cost})

@@ -59,6 +59,7 @@ func (m *MemoryStore) sweep() {
 		s := &m.shards[i]
 		if at := s.lock(now); s.size > 0 {
 			next = min(next, s.sweep(at))
+			s.trimLogs()
 		}
 		s.mu.Unlock()
 	}

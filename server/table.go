@@ -99,6 +99,15 @@ func (t *table) removeExpired(now int64) (next int64) {
 	return next
 }
 
+// trimLogs gives back the room that a burst left in logs that are still in use.
+func (t *table) trimLogs() {
+	for _, x := range t.extras {
+		if cap(x.log) > 4*len(x.log)+minPlaces {
+			x.log = append(make([]logEntry, 0, 2*len(x.log)), x.log...)
+		}
+	}
+}
+
 // fit resizes a table that is nearly crowded or mostly empty, within most places.
 func (t *table) fit(most int) {
 	length := len(t.places)

@@ -1,13 +1,17 @@
 package limiters
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"strconv"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 
 	"example.com/pacer/server"
 )
@@ -129,5 +133,56 @@ func BenchmarkMiddleware(b *testing.B) {
 				}
 			})
 		}
+	}
+}
+
+// BenchmarkNewcomers asks about each key once. pacer's store is past its bound
+// after the first million, and evicts; the peers grow without one.
+func BenchmarkNewcomers(b *testing.B) {
+	for _, library := range libraries {
+		b.Run(library.name, func(b *testing.B) {
+			allow := library.start(b, 10_000, year).allow
+			for i := 0; b.Loop(); i++ {
+				if !allow(strconv.Itoa(i)) {
+					b.Fatal("refused")
+				}
+			}
+		})
+	}
+}
+
+// BenchmarkFeature compares what each optional part adds to a request.
+func BenchmarkFeature(b *testing.B) {
+	limit := server.Limit{Count: roomy, Period: year}
+	tenant := func(r *http.Request) string { return r.Header.Get("X-Tenant") }
+	plan := func(context.Context, server.Caller) server.Limit { return limit }
+	for _, feature := range []struct {
+		name    string
+		rule    server.Rule
+		charges bool
+	}{
+		{"none", server.Rule{Limit: limit}, false},
+		{"key", server.Rule{Limit: limit, KeyFunc: tenant}, false},
+		{"key-and-limit", server.Rule{Limit: limit, KeyFunc: tenant, LimitFunc: plan}, false},
+		{"dry-run", server.Rule{Limit: limit, DryRun: true}, false},
+		{"charge", server.Rule{Limit: limit}, true},
+	} {
+		b.Run(feature.name, func(b *testing.B) {
+			l, err := server.New(server.Config{Rules: []server.Rule{feature.rule}})
+			require.NoError(b, err)
+			handler := l.Wrap(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				if feature.charges && l.RequestCounter("", r).Charge(r.Context(), 2) != nil {
+					b.Fatal("not charged")
+				}
+			}))
+			w, r := &sink{header: http.Header{}}, httptest.NewRequest(http.MethodGet, "/", nil)
+			r.Header.Set("X-Tenant", "acme")
+			b.ReportAllocs()
+			for b.Loop() {
+				clear(w.header)
+				handler.ServeHTTP(w, r)
+			}
+			require.Zero(b, w.status)
+		})
 	}
 }

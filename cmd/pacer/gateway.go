@@ -81,7 +81,7 @@ func (c *gatewayCommand) Run(ctx context.Context, console console) error {
 // loadRules has the collector work harder for a moment. A large file takes hundreds
 // of MiB to parse, and by default the heap would grow to twice that.
 func loadRules(path string) (*rulesfile.File, error) {
-	const gcPercent = 25
+	const gcPercent = 10
 	defer debug.FreeOSMemory()
 	defer debug.SetGCPercent(debug.SetGCPercent(gcPercent))
 	return rulesfile.Load(path)

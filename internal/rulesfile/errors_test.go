@@ -52,6 +52,8 @@ var badFiles = []struct {
 	{oneRule + "    burst: 5\n    algorithm: fixed window", 5, "fixed-window has no burst"},
 	{oneRule + "    algorithm: sliding window", 5, "ambiguous"},
 	{oneRule + "    key: cookie", 5, `unknown key "cookie"`},
+	{oneRule + "    key: header:X-Tenant.", 5, "the name of a header"},
+	{oneRule + "    key: query:user.", 5, "the name of a parameter"},
 	{oneRule + "    key: header", 5, "the name of a header"},
 	{oneRule + "    key: 'header:X-Key: SECRET'", 5, "the name of a header"},
 	{oneRule + "    key: query:user=SECRET", 5, "the name of a parameter"},

@@ -14,7 +14,8 @@ var (
 	keyJoiner = regexp.MustCompile(`(?i)[+,|&]|\sand\s`)
 	// claimSyntax finds "header:X-Tenant" and "query:user", and what is missing from them.
 	claimSyntax = regexp.MustCompile(`(?i)^(?:(header)s?|query(?:[ _-]?(?:param(?:eter)?|string))?|param(?:eter)?)(?:\s*[:=]\s*|\s+|$)(.*)$`)
-	querySyntax = regexp.MustCompile(`^[\pL\pN_$@][\pL\pN_.\[\]-]*$`)
+	// A name that no request sends would quietly count everyone by address, so a stray sign is an error.
+	querySyntax = regexp.MustCompile(`^[$@]?\w+([.-]\w+|\[\w*\])*$`)
 )
 
 // A claim is a value in a request that a rule counts by.
@@ -104,7 +105,7 @@ func keyParts(n node) (parts []string) {
 // readClaim does not quote a bad name, which may go on with a credential.
 func readClaim(n node, inHeader bool, name string) claim {
 	switch {
-	case inHeader && headerSyntax.MatchString(name):
+	case inHeader && headerSyntax.MatchString(name) && isWord(name[len(name)-1]):
 		return claim{true, http.CanonicalHeaderKey(name)}
 	case inHeader:
 		n.failf("header: must be followed by the name of a header and no more, as in header:X-Tenant")
