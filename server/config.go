@@ -53,7 +53,8 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// settings are a Config that was checked and made ready for use. They never change.
+// settings are a Config that was checked and made ready for use. Only their
+// rules' caches and tallies change, atomically.
 type settings struct {
 	rules      []rule
 	everywhere []*rule // those without patterns, which also apply without HTTP

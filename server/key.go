@@ -15,7 +15,7 @@ const (
 	// ByCaller counts a verified caller by [Caller.ID], and anyone else by address.
 	ByCaller Key = 1 << iota
 	// ByAddress counts by the client's address, verified or not. IPv6
-	// addresses count by their /64.
+	// addresses count by their /64, except those of NAT64 and Teredo.
 	ByAddress
 	// ByEndpoint counts by the first of the rule's patterns that matches, or by
 	// the path if the rule has none.

@@ -103,10 +103,11 @@ func TestGrowingLosesNoCounterAndIdleOnesMakeRoom(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := withRules(t, Rule{Algorithm: SlidingLog, Limit: PerMinute(1)})
 		for round := range 20 {
+			time.Sleep(time.Minute)
 			assert.Equal(t, 5000, flood(l, round*5000, (round+1)*5000))
 			assert.Zero(t, flood(l, round*5000, (round+1)*5000))
-			time.Sleep(time.Minute)
 		}
+		synctest.Wait() // for a sweep that is under way
 		var places int
 		for i := range l.memory.shards {
 			places += len(l.memory.shards[i].places)

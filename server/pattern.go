@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -63,29 +64,27 @@ func parsePattern(text string) (pattern, error) {
 	return p, nil
 }
 
-// anyMustMatch reports whether, on host, one of the patterns matches however t is read.
 func anyMustMatch(patterns []pattern, t *target, host string) bool {
 	for i := range patterns {
-		if p := &patterns[i]; p.isFor(host) {
-			if _, all := p.matchesSpellings(t); all {
-				return true
-			}
+		if patterns[i].mustMatch(t, host) {
+			return true
 		}
 	}
 	return false
+}
+
+// mustMatch reports whether, on host, p matches however t's path is read.
+func (p *pattern) mustMatch(t *target, host string) bool {
+	return p.isFor(host) && !slices.ContainsFunc(t.spellings(), func(path spelling) bool { return !p.matches(t, path) })
 }
 
 func (p *pattern) isFor(host string) bool {
 	return p.host == "" || p.host == host || strings.EqualFold(p.host, hostname(host))
 }
 
-func (p *pattern) matchesSpellings(t *target) (some, all bool) {
-	all = true
-	for _, path := range t.spellings() {
-		matches := p.matches(t, path)
-		some, all = some || matches, all && matches
-	}
-	return some, all
+// mayMatch reports whether p matches some reading of t's path.
+func (p *pattern) mayMatch(t *target) bool {
+	return slices.ContainsFunc(t.spellings(), func(path spelling) bool { return p.matches(t, path) })
 }
 
 // matches leaves the host to isFor.

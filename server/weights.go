@@ -35,15 +35,11 @@ func (ws weights) lookup(t *target, fallback int) (lowest, highest int) {
 	lowest, highest = math.MaxInt, math.MinInt
 	for i := range ws {
 		w := &ws[i]
-		own := w.isFor(host)
-		if !own && !stray {
+		if !stray && !w.isFor(host) || !w.mayMatch(t) {
 			continue
 		}
-		some, all := w.matchesSpellings(t)
-		if some {
-			lowest, highest = min(lowest, w.value), max(highest, w.value)
-		}
-		if all && own {
+		lowest, highest = min(lowest, w.value), max(highest, w.value)
+		if w.mustMatch(t, host) {
 			return lowest, highest
 		}
 	}
@@ -52,7 +48,7 @@ func (ws weights) lookup(t *target, fallback int) (lowest, highest int) {
 
 // namesHost reports whether t has a weight that is meant for its own host.
 func (ws weights) namesHost(t *target) bool {
-	return slices.ContainsFunc(ws, func(w weight) bool { return w.host != "" && anyMustMatch([]pattern{w.pattern}, t, t.request.Host) })
+	return slices.ContainsFunc(ws, func(w weight) bool { return w.host != "" && w.mustMatch(t, t.request.Host) })
 }
 
 // compareSpecificity sorts the pattern that says more first.

@@ -99,7 +99,7 @@ func followsName(before []byte) bool {
 		name = bytes.TrimRight(name, ` "'`)
 		return len(name) > 0 && isWord(name[len(name)-1])
 	}
-	return string(before) == "---"
+	return len(before) == 3 && string(before) == "---" // or the race detector reads all of it
 }
 
 // closesSoon reports whether the bracket that text begins with is sure to close
