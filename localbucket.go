@@ -133,7 +133,7 @@ func (b *localBucket) settle(c charge, r reading) {
 	a, before := r.answer(c.Charge), b.edge
 	a.SentNow, a.AnsweredNow = b.sent, b.answered
 	b.forecast.Observe(&a)
-	b.moveEdge(b.prove(c, r.remaining))
+	b.moveEdge(b.prove(c, &a))
 	b.forecast.Learn(&a, before, b.edge)
 
 	if r.remaining > 0 {
@@ -141,17 +141,14 @@ func (b *localBucket) settle(c charge, r reading) {
 	} else if b.zeros >= 0 && !r.refused {
 		b.zeros++
 	}
-	if r.refused {
-		b.unsureUntil = b.sent
-	}
 	if r.culprit {
 		b.moveEdge(min(b.edge, b.sent))
 		b.paused = max(b.paused, r.pause)
 	}
 }
 
-// prove returns the edge after an answer that says so much remains.
-func (b *localBucket) prove(c charge, remaining float64) float64 {
+// prove returns the edge after an answer.
+func (b *localBucket) prove(c charge, a *forecast.Answer) float64 {
 	f := &b.forecast
 	if f.Costs() != forecast.Exact { // totals of estimates drift, so an old proof is worth less than a new one
 		return f.Edge()
@@ -159,14 +156,17 @@ func (b *localBucket) prove(c charge, remaining float64) float64 {
 
 	// The server had counted this request and all that were answered before
 	// it left. It had counted nothing that has not been sent.
-	low, high := c.Answered+c.Weight+remaining, b.sent+remaining
+	low, high := c.Answered+c.Weight+a.Remaining, b.sent+a.Remaining
+	if a.Verdict == forecast.Spent {
+		high -= c.Weight
+	}
 	switch {
 	case high < b.edge && c.Sent > b.raisedAt:
 		if c.Sent > b.unsureUntil {
 			f.SuspectStrangers()
 		}
 		f.Doubt()
-		return min(b.answered+remaining, f.Edge())
+		return min(b.answered+a.Remaining, f.Edge())
 	case b.inFlight() == 0: // the last that it counted is among those just answered
 		return max(b.edge, low, b.answered+b.lowest)
 	case c.Sent > b.loweredAt:
@@ -335,7 +335,7 @@ func newReading(q dialect.Quota, left, back instant) reading {
 		date := cmp.Or(q.Date, q.ResetAt.Add(-a.Reset)).Truncate(time.Second)
 		a.Date, a.Reset = instant(date.UnixNano()), max(min(q.ResetAt.Sub(date), longestSpan), 0)
 	}
-	if a.Reset == 0 || a.Reset%time.Second == 0 && !q.Exact {
+	if a.Reset%time.Second == 0 && !q.Exact {
 		a.Rounding = time.Second
 	}
 	r := reading{said: a, left: left, remaining: a.Remaining}

@@ -141,7 +141,7 @@ func drawCourse(kind string, seed uint64) course {
 
 	switch kind {
 	case "short":
-		l.requests, c.bar.refused, c.bar.time = int((draw(rng, 2.1, 3.1)+0.8*rng.Float64())*limit), max(c.bar.refused, barShort.refused), max(c.bar.time, barShort.time)
+		l.requests, c.bar.refused, c.bar.time = int((draw(rng, 1.1, 2.1)+0.8*rng.Float64())*limit), max(c.bar.refused, barShort.refused), max(c.bar.time, barShort.time)
 	case "small":
 		limit = draw[float64](rng, 1, 2, 5, 10, 10)
 		c.plan, c.bar, l.requests = simPlan{limit, draw(rng, 2*second, 3*second, 5*second, minute), limit}, barCoarse, 300

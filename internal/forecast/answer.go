@@ -50,10 +50,7 @@ func (a *Answer) ResetBetween() (earliest, latest instant) {
 
 // wholeReset returns how long the window is, if this answer opened one: windows are set in whole seconds.
 func (a *Answer) wholeReset() time.Duration {
-	switch {
-	case a.Reset < 0:
-		return 0
-	case a.Date != 0: // which was rounded down
+	if a.Date != 0 { // which was rounded down
 		return max(a.Reset.Truncate(time.Second), time.Second)
 	}
 	return max(a.Reset, a.Rounding)

@@ -92,7 +92,7 @@ func (f *Forecast) measureRise(grown float64, took time.Duration) {
 	d := &f.drip
 	rate := (grown - 1) / (took.Abs() + f.margin()).Seconds() // Remaining is rounded down
 	d.measured, d.brought = max(d.measured, rate), max(d.brought, min(rate*f.longest.Seconds(), grown))
-	if f.dripping() && d.measured*(f.longest-shortPeriod).Seconds() > 3*f.size {
+	if d.measured*(f.longest-shortPeriod).Seconds() > 3*f.size {
 		f.see(stalled)
 	}
 }

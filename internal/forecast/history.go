@@ -33,7 +33,7 @@ func (h *history) record(at instant, weight float64) {
 		h.thin()
 	}
 	i := h.after(at)
-	if before := h.before(i); i > 0 && before.at/markGrain == at/markGrain {
+	if before := h.before(i); before.at/markGrain == at/markGrain {
 		i--
 		h.marks[i].at = at
 	} else if i == len(h.marks) || at < h.marks[i].from {

@@ -53,18 +53,17 @@ func (f *Forecast) Distrust(now instant) {
 func (f *Forecast) admitted(s *sighting, gained float64) {
 	f.crowding.admitted(s.Remaining / s.Size)
 	f.compare(s)
-	exact := f.price.costs == Exact
-	if exact {
+	if f.price.costs == Exact {
 		f.measure(s)
 	}
 	if s.Basis != AsProbe {
 		return
 	}
 
-	f.judge(s, gained > 0 && (exact || s.Remaining > f.latest.Remaining))
+	f.judge(s, gained >= s.Weight)
 	switch {
 	case gained <= 0:
-		if f.spare(s.Weight) > 0 {
+		if f.spare(s.Weight) > 0 && s.Left >= f.missedAt {
 			f.fellShort()
 		}
 	case f.dripping():
@@ -132,10 +131,11 @@ func (f *Forecast) spent(s *sighting) {
 		f.stretchBlind(s)
 	}
 	f.misses++
+	f.crowding.robbed(f.longest)
 	switch {
 	case f.dripping() && f.price.costs != Exact:
 		f.lostRace(s)
-	case s.RetryAt == 0 && !f.dripping() && s.reset.earliest > f.latest.reset.latest: // a new window that begins empty is a sliding counter's
+	case !f.dripping() && s.reset.earliest > f.latest.reset.latest: // a new window that begins empty is a sliding counter's
 		f.see(thin)
 	default:
 		f.fellShort()
@@ -145,7 +145,6 @@ func (f *Forecast) spent(s *sighting) {
 // lostRace handles a refusal by a drip whose costs are inexact. Only a
 // wait far longer than any drip would need counts against the drip itself.
 func (f *Forecast) lostRace(s *sighting) {
-	f.crowding.robbed(f.longest)
 	wait := s.RetryAt.Sub(s.Back) - time.Second
 	if f.plentiful() && wait.Seconds()*f.dripRate() > 3*s.Weight*f.Price() {
 		f.see(stalled)

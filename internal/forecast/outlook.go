@@ -47,7 +47,7 @@ func (f *Forecast) Soonest(need, edge float64) instant {
 		return byDrip
 	}
 	byLumps := f.inLumps(need, edge, min(f.probeFor(edge+1), f.reset.earliest), period)
-	if f.shape > still && f.trust > 0 {
+	if f.trust > 0 {
 		return byLumps
 	}
 	return min(byDrip, byLumps)

@@ -53,7 +53,10 @@ func (f *Forecast) stretch(s *sighting) {
 
 // stretchBlind learns the period of a quota that gives no reset from a refusal.
 func (f *Forecast) stretchBlind(s *sighting) {
-	spent := max(f.spentAt(s.Sent), f.latest.Left.Add(-f.period.length))                 // strangers make our own spends look older
+	spent := max(f.spentAt(s.Sent), f.latest.Left.Add(-f.period.length)) // strangers make our own spends look older
+	if f.price.costs != Exact && !f.dripping() {                         // they may have spent it all just now
+		spent = max(spent, f.latest.Left.Add(-s.RetryAt.Sub(s.Back)/8))
+	}
 	length := (s.RetryAt.Sub(spent) - s.Back.Sub(s.Left) + jitter).Truncate(time.Second) // Retry-After is rounded up
 	f.period.length = max(f.period.length, length)
 	f.longest = max(f.longest, f.period.length)

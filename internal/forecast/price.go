@@ -79,7 +79,7 @@ func (p *price) cushion(cost, size float64) float64 {
 	switch {
 	case p.costs >= Estimated:
 		return min(1.5*cost, maxCushion*size)
-	case p.costs == Shared && maxCushion*size >= 1: // a stranger who finds nothing left cannot be seen, and would starve
+	case p.costs == Shared: // a stranger who finds nothing left cannot be seen, and would starve
 		return min(max(cost/4, 1), maxCushion*size)
 	}
 	return 0

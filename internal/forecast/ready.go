@@ -104,7 +104,7 @@ func (f *Forecast) busy(c *Claim) bool {
 // spare returns how much credit to hold back. While something is still to be
 // learned, the last credit waits, and makes a probe that cannot be refused.
 func (f *Forecast) spare(weight float64) float64 {
-	if (f.shape == untested || f.shape == drips && f.trust == 0 || f.onTrial()) && f.room() >= 2*weight {
+	if (f.shape == untested || f.shape == drips && f.trust == 0 && f.price.costs == Exact || f.onTrial()) && f.room() >= 2*weight {
 		return weight
 	}
 	return 0
@@ -116,6 +116,7 @@ func (f *Forecast) spareAt(n need) instant {
 	if f.shape == untested && f.longest > 0 {
 		twoDrops := max(clock.Scale(f.longest, min(2*n.weight/f.room(), 0.5)), 2*jitter)
 		at = f.sent.last().Add(twoDrops)
+		at = min(at, max(f.reset.earliest.Add(-2*f.margin()), f.latest.Left.Add(2*jitter))) // a reset would waste it
 	}
 	return min(at, f.probeFor(n.withSpare))
 }
@@ -176,6 +177,6 @@ func (f *Forecast) slack() time.Duration {
 	if f.shape > still {
 		return 0
 	}
-	drop := clock.Scale(cmp.Or(f.latest.Window, max(f.longest, time.Minute)), firstDrop/f.size)
-	return min(drop, f.longest/5, max(clock.Scale(f.longest, 0.09), 900*time.Millisecond), maxSlack)
+	drop := clock.Scale(cmp.Or(f.latest.Window, 3*f.longest), firstDrop/f.size)
+	return min(drop, clock.Scale(f.longest, 0.08), maxSlack)
 }

@@ -70,9 +70,10 @@ func (f *Forecast) scatter(c *Claim) time.Duration {
 	}
 	spread := min(f.longest/20, 5*jitter)
 	if f.dripping() {
-		spread = max(min(clock.Seconds(c.Weight*f.Price()/f.dripRate()), f.horizon()), time.Duration(f.crowding))
+		spread = min(clock.Seconds(c.Weight*f.Price()/f.dripRate()), f.horizon())
 	}
-	if f.plentiful() {
+	spread = max(spread, time.Duration(f.crowding))
+	if f.plentiful() { // coming late would cost more than meeting them
 		spread = min(spread, f.longest/20)
 	}
 	return clock.Scale(min(spread, c.MaxScatter), f.latest.Luck)
@@ -84,7 +85,7 @@ func (f *Forecast) turn(c *Claim) instant {
 	if f.price.costs != Shared || c.Line == Hurried {
 		return 0
 	}
-	if c.InFlight > 0 && last.Sub(f.latest.Back) > staleCredit { // they spend old credit too, so after a lull one goes ahead
+	if last.Sub(f.latest.Back) > staleCredit { // they spend old credit too, so after a lull one goes ahead
 		return last.Add(c.Patience)
 	}
 
@@ -92,7 +93,7 @@ func (f *Forecast) turn(c *Claim) instant {
 	// the same bucket, so spacing requests by how empty it is brings them to one rate.
 	remaining := max(f.latest.Remaining, c.Weight*f.Price(), 1)
 	contested := min(f.Price()-1, 1) * f.most / 2 // little of it, if strangers take little
-	if f.shape != fills || remaining >= contested {
+	if f.shape != fills {
 		return 0
 	}
 	gap := clock.Seconds(c.Weight / f.dripRate() * contested / remaining * (0.5 + f.latest.Luck) / 2)
