@@ -36,8 +36,9 @@ const (
 	// missFactor is what a probe that falls short leaves of a rate.
 	missFactor = 0.8
 
-	// rateSpan is how much growth, in requests, makes a good measure of a rate.
+	// A good measure of a rate spans so many requests and so many seconds.
 	rateSpan = 32
+	rateTime = 4
 
 	// slowestToken is the longest reset that is taken to bring a single token.
 	slowestToken = 30 * time.Second
@@ -81,7 +82,7 @@ func (f *Forecast) measure(s *sighting) {
 	from, margin := &f.drip.from, f.margin()
 	grown := max(s.low, f.sent.sentBy(s.Left.Add(-margin))+s.Weight+s.Remaining) - from.edge
 	f.measureRise(grown, s.Left.Sub(from.at))
-	if grown < 0 || grown >= rateSpan*s.Weight {
+	if grown < 0 || grown >= rateSpan*s.Weight+rateTime*f.drip.measured {
 		*from = point{s.Left, f.sent.mostSentBy(s.Left.Add(margin)) + s.Remaining}
 	}
 }

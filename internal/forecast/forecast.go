@@ -49,6 +49,7 @@ type Forecast struct {
 	period   period
 	drip     drip
 	price    price
+	alone    Costs // as they are with no strangers
 	crowding crowding
 
 	trust    float64 // weight that has come as forecast since a forecast last failed
@@ -58,7 +59,7 @@ type Forecast struct {
 
 // New returns the forecast of a quota that holds at least size.
 func New(size float64, costs Costs) Forecast {
-	f := Forecast{size: size, price: price{costs: costs}, period: period{length: blindWait}}
+	f := Forecast{size: size, price: price{costs: costs}, alone: costs, period: period{length: blindWait}}
 	if costs != Exact {
 		f.drip.hope = 1
 	}

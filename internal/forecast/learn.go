@@ -1,9 +1,6 @@
 package forecast
 
-import (
-	"cmp"
-	"time"
-)
+import "time"
 
 // Learn weighs the forecast against an answer that has moved the proven edge from before to after.
 func (f *Forecast) Learn(a *Answer, before, after float64) {
@@ -73,14 +70,18 @@ func (f *Forecast) admitted(s *sighting, gained float64) {
 	}
 }
 
-// cameBack handles a probe that found a lump. It earns trust if the period timed
-// it, and all has come that the period promised. Strangers may take it first another time.
+// nearlyFull allows for a request or two that overtook the probe.
+const nearlyFull = 0.9
+
+// cameBack handles a probe that found a lump. It earns trust if the period timed it, all has
+// come that the period promised, and no strangers may take it first another time. Part of
+// a quota earns only a little, since a drip can look like that.
 func (f *Forecast) cameBack(s *sighting, gained float64) {
 	f.see(returned)
 	timed := s.Left >= f.spentAt(s.Sent).Add(f.period.trial())
 	if timed && max(s.proven, f.Edge()) >= f.room()+f.promised(s) && f.price.costs != Shared {
 		f.trust += s.Weight
-		if s.Remaining >= s.Size*0.9 {
+		if s.Remaining+s.Weight*f.Price() >= nearlyFull*s.Size {
 			f.trust += gained
 		}
 	}
@@ -115,7 +116,7 @@ func (f *Forecast) refused(s *sighting) {
 func (f *Forecast) spent(s *sighting) {
 	f.price.raise(&s.Answer)
 	if s.Reset < 0 {
-		s.RetryAt = cmp.Or(s.RetryAt, s.Back.Add(min(time.Second<<min(f.misses, 6), time.Minute)))
+		f.stretchBlind(s)
 	}
 	if s.Basis != AsProbe || s.Left < f.missedAt { // one miss for all that left on the same forecast
 		return
@@ -126,9 +127,6 @@ func (f *Forecast) spent(s *sighting) {
 	}
 	if f.misses >= maxMisses { // no margin explains it, and in a quota that is always empty there is no other sign
 		f.SuspectStrangers()
-	}
-	if s.Reset < 0 {
-		f.stretchBlind(s)
 	}
 	f.misses++
 	f.crowding.robbed(f.longest)

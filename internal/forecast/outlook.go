@@ -69,7 +69,7 @@ func (f *Forecast) inLumps(need, edge float64, first instant, period time.Durati
 func (f *Forecast) shortestPeriod() time.Duration {
 	switch {
 	case f.trust > 0 && !f.dripping():
-		return f.period.length - min(f.period.length/4, time.Second)
+		return min(f.period.least, f.period.length-min(f.period.length/4, time.Second))
 	case f.latest.Window > 0:
 		return f.latest.Window - time.Second
 	}

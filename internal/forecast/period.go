@@ -51,14 +51,16 @@ func (f *Forecast) stretch(s *sighting) {
 	}
 }
 
-// stretchBlind learns the period of a quota that gives no reset from a refusal.
+// stretchBlind learns the period of a quota that gives no reset from a refusal: the
+// credit that it waits for was spent a period before. Strangers may have spent it just now.
 func (f *Forecast) stretchBlind(s *sighting) {
-	spent := max(f.spentAt(s.Sent), f.latest.Left.Add(-f.period.length)) // strangers make our own spends look older
-	if f.price.costs != Exact && !f.dripping() {                         // they may have spent it all just now
-		spent = max(spent, f.latest.Left.Add(-s.RetryAt.Sub(s.Back)/8))
+	s.RetryAt = cmp.Or(s.RetryAt, s.Back.Add(min(time.Second<<min(f.misses, 6), time.Minute))) // it backs off, if it was not told
+	wait := s.RetryAt.Sub(s.Back)
+	age := s.Left.Sub(max(f.spentAt(s.Sent), f.latest.Left.Add(-f.period.length)))
+	if f.price.costs != Exact {
+		age = min(age, wait/32)
 	}
-	length := (s.RetryAt.Sub(spent) - s.Back.Sub(s.Left) + jitter).Truncate(time.Second) // Retry-After is rounded up
-	f.period.length = max(f.period.length, length)
+	f.period.length = max(f.period.length, (age + wait + jitter).Truncate(time.Second)) // Retry-After is rounded up
 	f.longest = max(f.longest, f.period.length)
 }
 

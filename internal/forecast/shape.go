@@ -67,6 +67,9 @@ func (f *Forecast) compare(s *sighting) {
 	case from.Left == 0:
 	case !f.dripping():
 		f.see(f.dripSign(s, &from, grown))
+		if min(grown, f.longest.Seconds()-1) > 1 { // a reset of over 2 s that brings several is not the time to the next token
+			f.drip.hope = cmp.Or(f.drip.hope, 1)
+		}
 		fallthrough
 	case f.price.costs != Exact:
 		f.measureRise(grown, s.Left.Sub(from.Left))
@@ -117,10 +120,10 @@ const thinPart = 0.25
 // credit spent meanwhile takes to return. A log's may move but keeps its length, and a sliding counter's jumps.
 func (f *Forecast) recedes(s *sighting) bool {
 	near := &f.nearest
-	if s.Left.Add(f.margin()) >= near.reset.earliest {
+	if s.Left.Add(f.margin()) >= near.reset.earliest || s.reset.earliest < near.reset.earliest {
 		*near = *s
 	}
-	moved := s.reset.earliest.Sub(near.reset.latest)
+	moved := s.reset.earliest.Sub(near.reset.earliest) - 2*s.Rounding - f.margin()
 	explained := clock.Scale(s.Reset, (near.Remaining-s.Remaining)/max(s.Size-s.Remaining, 1))
 	return 0 < moved && moved <= 4*explained && s.wholeReset() > near.wholeReset()+jitter
 }

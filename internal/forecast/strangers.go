@@ -25,12 +25,7 @@ func (f *Forecast) ShareWith(n int) {
 }
 
 // ForgetStrangers is for when what looked like strangers was another counter.
-func (f *Forecast) ForgetStrangers() {
-	if f.price.costs == Shared {
-		f.price.costs = Exact
-	}
-	f.price = price{costs: f.price.costs}
-}
+func (f *Forecast) ForgetStrangers() { f.price = price{costs: f.alone} }
 
 // A crowding is the time over which probes scatter, when strangers keep taking
 // what they came for. It grows fast, so that no request uses up its attempts,
