@@ -125,7 +125,7 @@ func (f *Forecast) spareAt(n need) instant {
 func (f *Forecast) probeFor(need float64) instant {
 	at := f.reaches(need)
 	switch {
-	case f.latest.RetryAt > f.sent.last():
+	case f.told():
 		return f.latest.RetryAt
 	case f.reset.latest == 0:
 		return at
@@ -134,6 +134,9 @@ func (f *Forecast) probeFor(need float64) instant {
 	}
 	return min(at, f.reset.latest.Add(f.slack()))
 }
+
+// told reports whether a refusal has said when to come back, and nothing has left since. No guess outranks that.
+func (f *Forecast) told() bool { return f.latest.RetryAt > f.sent.last() }
 
 // onTrust returns when a request may go while a probe is out.
 func (f *Forecast) onTrust(n need, edge float64) instant {

@@ -60,7 +60,7 @@ func (f *Forecast) plentiful() bool { return f.drip.brought >= plenty }
 
 // scatter returns how long to put off a probe, so that it does not meet the strangers'.
 func (f *Forecast) scatter(c *Claim) time.Duration {
-	if f.price.costs != Shared {
+	if f.price.costs != Shared || f.told() {
 		return 0
 	}
 	spread := min(f.longest/20, 5*jitter)
