@@ -269,6 +269,11 @@ func (b *localBucket) credit() float64 {
 // cost returns what a request of the given weight is expected to take.
 func (b *localBucket) cost(weight float64) float64 { return min(weight*b.forecast.Price(), b.size()) }
 
+// usualCost returns what many such requests will take on average.
+func (b *localBucket) usualCost(weight float64) float64 {
+	return min(weight*b.forecast.SteadyPrice(), b.size())
+}
+
 // least returns the least that it may turn out to take: an estimate may be twice the truth, and strangers may go.
 func (b *localBucket) least(weight float64) float64 {
 	if b.estimated() {

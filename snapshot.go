@@ -210,7 +210,7 @@ func (o *outlook) addLane(lane queue.Census[*waiter]) *explain.Line {
 		}
 		a, cost := o.scope.ledger.accountOf(use), 0.0
 		for _, sample := range lane.Samples {
-			cost += float64(sample.Stands) * a.cost(sample.Call.cost.Weight(&a.meter, use.Cost))
+			cost += float64(sample.Stands) * a.usualCost(sample.Call.cost.Weight(&a.meter, use.Cost))
 		}
 		line.Needs(o.limitOf(a), cost)
 	}

@@ -22,11 +22,16 @@ type price struct {
 	samples       float64 // how many answers they rest on
 	quiet         float64 // weight sent since strangers last showed
 	raisedAt      instant
+
+	steadySpent, steadyWeight float64 // the same totals over far longer, and never raised
 }
 
 const (
 	// priceMemory answers even out rounding, and requests that overtake each other.
 	priceMemory = 64
+
+	// steadyMemory is in whole quotas.
+	steadyMemory = 32
 
 	// minShare is the least number of requests that a quota is taken to hold, so
 	// that neither greedy strangers nor a first guess can price us out.
@@ -98,6 +103,9 @@ func (p *price) add(spent, weight, size float64) {
 	if p.samples++; p.samples > 2*priceMemory {
 		p.spent, p.weight, p.samples = p.spent/2, p.weight/2, p.samples/2
 	}
+	if p.steadySpent, p.steadyWeight = p.steadySpent+spent, p.steadyWeight+weight; p.steadySpent > steadyMemory*size {
+		p.steadySpent, p.steadyWeight = p.steadySpent/2, p.steadyWeight/2
+	}
 	if p.quiet += weight; p.spent > alonePrice*p.weight {
 		p.quiet = 0
 	} else if p.quiet > size && p.costs == Shared {
@@ -110,4 +118,12 @@ func (p *price) raise(a *Answer) {
 	if a.Left >= p.raisedAt {
 		p.spent, p.raisedAt = refusalRaise*p.spent, a.Back
 	}
+}
+
+// SteadyPrice returns the price to expect over a long queue. Price follows the latest answers, and errs high after a refusal.
+func (f *Forecast) SteadyPrice() float64 {
+	if p := &f.price; p.costs >= Estimated && p.steadySpent > 0 && p.steadyWeight > 0 {
+		return p.steadySpent / p.steadyWeight
+	}
+	return f.Price()
 }
