@@ -8,10 +8,12 @@ import (
 	"net/http"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"example.com/pacer/internal/counter"
 	"example.com/pacer/internal/dialect"
 	"example.com/pacer/internal/queue"
+	"example.com/pacer/internal/refusal"
 	"example.com/pacer/internal/request"
 )
 
@@ -133,11 +135,6 @@ func (l *counters) claim(d *demand, a *account, use counter.Use, own *limits, no
 	return c
 }
 
-// weight estimates what d takes from q, given what the server last said that its route costs, if anything.
-func (d *demand) weight(q quotaKey, routeCost float64) float64 {
-	return d.cost.Weight(new(request.NewMeter(q.Name, q.Unit)), routeCost)
-}
-
 // spentBy returns the accounts that d is expected to wait for.
 func (l *counters) spentBy(d *demand) (accounts []*account) {
 	plan := l.table.Plan(&d.target)
@@ -172,25 +169,20 @@ func (l *counters) lane(d *demand) uint64 {
 
 // A hearing is what an answer said of one counter.
 type hearing struct {
-	account       *account
-	quota         dialect.Quota
-	weight        float64 // of the request
-	earliest, due instant // bounds on the reset, or zeros
-	culprit       bool    // this quota is why it was refused, and its credit tells when to go on
+	reading
+	quota   *dialect.Quota
+	account *account
+	period  time.Duration // of a quota that only refusals show, if this one has told it
 }
 
-// settle learns from the outcome of a request that left with ticket t, and appends what it heard to news.
+// settle learns from the outcome of a request that left with ticket t, and returns what it heard, in news if there is room.
+// A hearing is the culprit if its quota is why the request was refused, and its credit tells when to go on.
 func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news []hearing) []hearing {
-	answer := counter.Answer{Left: t.left, Back: back, Verdict: o.forTable(), Pause: o.pause, Scouted: t.scout}
-	answer.Readings = l.readings[:0]
-	quotas := make([]*dialect.Quota, 0, usualQuotas)
-	for i := range o.report.Quotas {
-		if q := &o.report.Quotas[i]; q.Remaining >= 0 && !slices.ContainsFunc(o.report.Quotas, q.Echoes) {
-			key, r := quotaKey{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: q.Window}, newReading(*q, t.left, back)
-			quotas, answer.Readings = append(quotas, q), append(answer.Readings, counter.Reading{
-				Quota: key, Remaining: r.remaining, Weight: d.weight(key, float64(q.Cost)),
-				Fee: counter.Fee{Cost: float64(q.Cost), Upfront: float64(q.Upfront)}, Earliest: r.earliest, Due: r.due,
-			})
+	answer := counter.Answer{Left: t.left, Back: back, Verdict: o.forTable(), Readings: l.readings[:0], Pause: o.pause, Scouted: t.scout}
+	for i, quotas := 0, o.report.Quotas; i < len(quotas); i++ {
+		if q := &quotas[i]; q.Remaining >= 0 && (len(quotas) == 1 || !slices.ContainsFunc(quotas, q.Echoes)) {
+			news = append(news, hearing{reading: newReading(*q, t.left, back), quota: q})
+			answer.Readings = append(answer.Readings, news[len(news)-1].forTable(d))
 		}
 	}
 	for _, c := range t.charges {
@@ -201,17 +193,36 @@ func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news [
 	l.table.Settle(&d.target, t.planned, &answer)
 	l.readings = answer.Readings
 
-	for i := range answer.Readings {
+	for i := range news {
 		if read := &answer.Readings[i]; !read.Free {
-			news = append(news, l.hear(d, t, o, read, *quotas[i], back))
+			l.hear(d, t, o, read, &news[i])
 		}
 	}
-	if tokenless := !l.hasTokens && (answer.Verdict == counter.Admitted || l.tokenless.Load()); tokenless != l.tokenless.Load() {
-		l.tokenless.Store(tokenless)
+	news = slices.DeleteFunc(news, func(h hearing) bool { return h.account == nil })
+	if answer.Verdict == counter.Admitted && !l.hasTokens && !l.tokenless.Load() {
+		l.tokenless.Store(true)
 	}
 	l.forgetUnheard(t, o, news)
 	l.closeDropped()
 	return news
+}
+
+func (h *hearing) forTable(d *demand) counter.Reading {
+	q := h.quota
+	key := quotaKey{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: q.Window}
+	fee := counter.Fee{Cost: float64(q.Cost), Upfront: float64(q.Upfront)}
+	weight := d.cost.Weight(new(request.NewMeter(key.Name, key.Unit)), fee.Cost)
+	return counter.Reading{Quota: key, Remaining: h.remaining, Weight: weight, Fee: fee, Earliest: h.earliest, Due: h.due}
+}
+
+// keepToHidden has the refusals' book keep to the window of a quota that only refusals show.
+func (l *ledger) keepToHidden(d *demand, heard []hearing, now instant) {
+	for i := range heard {
+		if h := &heard[i]; h.period > 0 {
+			group := h.account.counter.Group().OnRoute(&d.target.Route)
+			l.Adopt(refusal.Ruling{Kind: refusal.Window, Group: group, Count: int(h.quota.Limit), Period: h.period}, now)
+		}
+	}
 }
 
 // forTable tells how the server took the attempt.
@@ -234,14 +245,13 @@ func (o *outcome) forTable() counter.Verdict {
 }
 
 // hear passes one quota of an answer to the bucket of its counter.
-func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading, q dialect.Quota, back instant) hearing {
-	r, weight := newReading(q, t.left, back), read.Weight
-	a := l.open(read, r)
+func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading, h *hearing) {
+	a, r, weight := l.open(read, &h.reading), &h.reading, read.Weight
 	r.luck = o.luck
 	if r.refused = o.report.Refused; r.refused && !o.report.Final {
-		r.culprit, r.pause, a.area = a.blames(r, weight) && !a.ignored(), o.pause, d.group[request.Area]
+		r.culprit, r.pause, a.area = a.blames(*r, weight) && !a.ignored(), o.pause, d.group[request.Area]
 		if o.pause != 0 && r.culprit {
-			r.retryAt = back.Add(min(o.report.RetryAfter, longestSpan))
+			r.retryAt = r.said.Back.Add(min(o.report.RetryAfter, longestSpan))
 		}
 	}
 	if t.daring {
@@ -254,27 +264,31 @@ func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading,
 		a.doubt()
 	}
 	if i := slices.IndexFunc(t.charges, func(c charge) bool { return c.bucket == a.ID }); i >= 0 {
-		a.settle(t.charges[i], r)
+		a.settle(t.charges[i], *r)
 	} else {
-		a.adopt(weight, r)
+		a.adopt(weight, *r)
 	}
-	return hearing{a, q, weight, r.earliest, r.due, r.culprit && !read.Hidden}
+	h.account, h.culprit, h.period = a, r.culprit && !read.Hidden, read.Period
 }
 
 // open returns the account of a reading's counter, which may be new.
-func (l *counters) open(read *counter.Reading, r reading) *account {
+func (l *counters) open(read *counter.Reading, r *reading) *account {
 	if read.Mistaken != nil {
 		l.accounts[read.Mistaken.ID()].forgetStrangers()
 	}
-	id, q := read.Counter.ID(), read.Quota
-	if l.accounts[id] == nil {
-		if l.accounts == nil {
-			l.accounts = map[bucketID]*account{}
-		}
-		l.accounts[id] = &account{localBucket: newLocalBucket(id, q, r.size(read.Weight)), counter: read.Counter, meter: request.NewMeter(q.Name, q.Unit)}
-		l.hasTokens = l.hasTokens || l.accounts[id].meter.Measure >= request.Tokens
+	id, q := read.Counter.ID(), &read.Quota
+	if a := l.accounts[id]; a != nil {
+		return a
 	}
-	return l.accounts[id]
+	if l.accounts == nil {
+		l.accounts = map[bucketID]*account{}
+	}
+	a := &account{localBucket: newLocalBucket(id, *q, r.size(read.Weight)), counter: read.Counter, meter: request.NewMeter(q.Name, q.Unit)}
+	if l.accounts[id] = a; a.meter.Measure >= request.Tokens {
+		l.hasTokens = true
+		l.tokenless.Store(false)
+	}
+	return a
 }
 
 // forgetUnheard settles the charges that the answer said nothing of. An error

@@ -132,7 +132,7 @@ func (o *outcome) hearingOf(q *dialect.Quota, d *demand, t *ticket, heard []hear
 		Quota:     fleet.Quota{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: max(min(q.Window, longestSpan), 0)},
 		Remaining: float64(q.Remaining), Cost: float64(max(q.Cost, 0)), Reset: q.Reset, Absolute: !q.ResetAt.IsZero(),
 	}
-	if i := slices.IndexFunc(heard, func(own hearing) bool { return own.quota == *q }); i >= 0 {
+	if i := slices.IndexFunc(heard, func(own hearing) bool { return own.quota == q }); i >= 0 {
 		own := &heard[i]
 		h.Earliest, h.Due, h.Culprit, h.Apart = own.earliest, own.due, own.culprit, own.account.counter.Group()
 		return h, true

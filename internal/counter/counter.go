@@ -72,8 +72,7 @@ func (c *Counter) Group() (g request.Group) {
 		g[request.ID], g[request.Model] = 0, c.book.resource
 	}
 	if c.twinned {
-		home := (&request.Target{Route: c.home.Route}).Group()
-		g[request.Method], g[request.Area], g[request.Path] = home[request.Method], home[request.Area], home[request.Path]
+		g = g.OnRoute(&c.home.Route)
 	}
 	return g
 }

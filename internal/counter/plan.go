@@ -65,7 +65,7 @@ const oftenBare = 3
 
 func (p *Plan) use(l *lookup, k *link) Use {
 	w := &k.counter.word
-	u := Use{Counter: k.counter, Fee: k.fee, Sure: l.fit == exact && k.unheard == 0, Doubt: w.doubt(l.route.bare >= oftenBare), Leeway: w.leeway()}
+	u := Use{Counter: k.counter, Fee: k.fee, Sure: l.fit == exact && k.unheard == 0, Doubt: w.doubt(l.route.run.admitted >= oftenBare), Leeway: w.leeway()}
 	if p.mayNotApply(l, k) && !p.awaitsTest(l, k) {
 		u.Doubt = Doubtful
 	}

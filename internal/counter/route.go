@@ -16,7 +16,7 @@ type route struct {
 	heardAt clock.Instant
 	write   bool
 	head    bool
-	bare    int // admissions that showed no quota
+	run     run
 }
 
 // A routeName tells routes apart. Requests with a model and without never share counters by default.

@@ -128,3 +128,15 @@ func TestRoutesAndCountersAreBounded(t *testing.T) {
 	assert.Len(t, r.Dropped(), 3*maxCounters+1)
 	assert.Contains(t, r.scope.counters, spent)
 }
+
+func TestAHiddenQuotaThatAdmitsJustItsLimitIsAWindow(t *testing.T) {
+	for admitted, want := range map[int]time.Duration{10: time.Minute, 6: 0, 14: 0} {
+		r := newRig(tenAMinute)
+		refusal := r.spend("all", 10)
+		for range admitted {
+			r.answer("GET /items", Admitted)
+		}
+		assert.Equal(t, want, r.answer("GET /items", Refused, refusal)[0].Period)
+		assert.Zero(t, r.answer("GET /items", Refused, refusal)[0].Period)
+	}
+}

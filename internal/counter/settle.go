@@ -2,6 +2,7 @@ package counter
 
 import (
 	"slices"
+	"time"
 
 	"example.com/pacer/internal/clock"
 	"example.com/pacer/internal/request"
@@ -42,10 +43,11 @@ type Reading struct {
 
 	// Settle fills in the rest.
 	Counter  *Counter
-	Opened   bool     // the counter is new
-	Free     bool     // the request took nothing from it
-	Hidden   bool     // only refusals show it, so its credit cannot be followed
-	Mistaken *Counter // which the request was wrongly taken to spend, or nil
+	Opened   bool          // the counter is new
+	Free     bool          // the request took nothing from it
+	Hidden   bool          // only refusals show it, so its credit cannot be followed
+	Period   time.Duration // of a hidden quota, if the route has just been seen to spend its whole limit in one
+	Mistaken *Counter      // which the request was wrongly taken to spend, or nil
 }
 
 // A lesson is one answer on its way into the table.
@@ -119,7 +121,11 @@ func (l *lesson) read(r *Reading, ticket Ticket) {
 	}
 	freed := toll.observe(c.passageOf(x, l.target.Head, l.Scouted), l.target.Head)
 	p.changed = p.changed || linked || freed
-	r.Counter, r.Free, r.Hidden = c, toll.state == free, s.refused && !c.shown && p.route.bare > 0
+	r.Counter, r.Free, r.Hidden = c, toll.state == free, s.refused && !c.shown && p.route.run.admitted > 0
+	if r.Hidden && s.dry() {
+		r.Period = p.route.run.end(r, p.near.book.inFlight-1, l.Back)
+		r.Hidden = !p.route.run.explains(l.Left)
+	}
 	if s.unpaid && s.counted {
 		c.admittedUnpaid(l.Answer)
 	}
@@ -184,7 +190,7 @@ func (l *lesson) counterOf(r *Reading, s sample, p *page) *Counter {
 func (l *lesson) finish(p *page) {
 	b, r := p.near.book, p.route
 	if r.heardAt = l.Back; l.Verdict == Admitted && len(l.Readings) == 0 {
-		r.bare++
+		r.run.add(l.Left)
 	}
 	complete, stopped := l.complete(p), l.Verdict == Refused && l.Scouted
 	if complete && r.unlink(func(k *link) bool { return l.misses(r, k) }) {

@@ -14,7 +14,7 @@ type tollState uint8
 const (
 	charged tollState = iota
 	free
-	neverFree // it was taken for free, and proved not to be
+	neverFree // it has been seen to take its weight
 )
 
 const (
@@ -71,6 +71,8 @@ func (c *Counter) onlyHeardOn(route uint64) bool { return !c.mixed && c.trail.la
 func (c *Counter) mayHaveRefilled(s *sample, head bool) bool {
 	last := &c.trail.last
 	switch {
+	case c.trail.mayBeLumpy(s.back) && !head:
+		return true
 	case s.left.Sub(last.left).Abs() < time.Millisecond && !s.unpaid && !s.full():
 		return false // they left together, and a real counter gives each its own number
 	case last.reset != 0:
@@ -81,14 +83,14 @@ func (c *Counter) mayHaveRefilled(s *sample, head bool) bool {
 	return !head
 }
 
-// observe moves t to the state that a passage calls for, and reports whether that is another.
+// observe moves t to the state that a passage calls for, and reports whether it has become free or stopped being so.
 func (t *toll) observe(p passage, head bool) (changed bool) {
 	was, enough := t.state, freeRun
 	if head {
 		enough = freeHeadRun
 	}
 	switch {
-	case was == free && p == paid:
+	case p == paid:
 		t.state = neverFree
 	case was == free && p == fell:
 		if t.run++; t.run >= fallRun {
@@ -104,5 +106,5 @@ func (t *toll) observe(p passage, head bool) (changed bool) {
 	if t.state != was {
 		t.run = 0
 	}
-	return t.state != was
+	return (t.state == free) != (was == free)
 }

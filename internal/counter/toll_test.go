@@ -70,3 +70,12 @@ func TestALevelBucketIsNotTakenForFree(t *testing.T) {
 		}
 	}
 }
+
+func TestASlidingLogThatIsSpentAsItReturnsIsNotTakenForFree(t *testing.T) {
+	r := newRig(Quota{Unit: "requests", Limit: 100})
+	r.answer("GET /other", Admitted, r.says(99, time.Minute))
+	r.now = r.now.Add(time.Minute)
+	for range 50 {
+		require.False(t, r.answer(items, Admitted, r.says(0, time.Minute))[0].Free)
+	}
+}

@@ -65,7 +65,7 @@ func (t *trail) contradictedBy(s *sample) *sample {
 		return nil
 	case s.full() && s.size == t.opened.size && t.opened.lasts(s.back): // a window opens once
 		return &t.opened
-	case !s.full() && t.opened.back != 0 && !t.opened.lasts(s.back): // in a sliding log, old spends come back in lumps
+	case !s.full() && t.mayBeLumpy(s.back):
 		return nil
 	case s.size == t.last.size && s.exceeds(&t.last):
 		return &t.last
@@ -74,6 +74,10 @@ func (t *trail) contradictedBy(s *sample) *sample {
 	}
 	return nil
 }
+
+// mayBeLumpy reports whether a whole window has passed since the counter was last found
+// full. In a sliding log, old spends then come back in lumps, long before the reset.
+func (t *trail) mayBeLumpy(now clock.Instant) bool { return t.opened.back != 0 && !t.opened.lasts(now) }
 
 func (t *trail) add(s *sample) {
 	t.last = *s

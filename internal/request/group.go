@@ -60,3 +60,9 @@ func (g Group) Join(other Group) Group {
 	}
 	return g
 }
+
+// OnRoute returns g, narrowed to one route.
+func (g Group) OnRoute(r *Route) Group {
+	g[Method], g[Area], g[Path] = max(r.Method, 1), max(r.Area, 1), max(r.pathHash(), 1)
+	return g
+}
