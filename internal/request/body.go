@@ -48,7 +48,7 @@ func mayBeJSON(kind string) bool {
 }
 
 // readCopy reads the body through GetBody. Some SDKs return from it the very
-// reader that is about to be sent, rewound. So it is called again at the end.
+// reader that is about to be sent, rewound. So if that has moved, it is called again.
 func readCopy(req *http.Request, length int64, tokensMatter bool) content {
 	body, err := req.GetBody()
 	if err != nil || body == nil {
@@ -56,7 +56,10 @@ func readCopy(req *http.Request, length int64, tokensMatter bool) content {
 	}
 	ends := &bodyEnds{length: length, tokensMatter: tokensMatter}
 	ends.readFrom(body)
-	closeCopy(req, body)
+	unread := ends.stillHolds(body)
+	if closeCopy(req, body); unread {
+		return ends.content
+	}
 	if body, err = req.GetBody(); err == nil && body != nil {
 		closeCopy(req, body)
 	}
@@ -74,6 +77,7 @@ func closeCopy(req *http.Request, body io.ReadCloser) {
 type bodyEnds struct {
 	length       int64
 	tokensMatter bool
+	wholes       int    // how often all of it has come in one write
 	pieces       []byte // of a body that comes in several writes
 	content      content
 }
@@ -121,12 +125,22 @@ func mayNameCounter(text string) bool {
 	return strings.Contains(text, `"model"`) || strings.Contains(text, `query"`)
 }
 
+// stillHolds reports whether a body that wrote itself all at once does so again.
+func (e *bodyEnds) stillHolds(body io.Reader) bool {
+	if again, ok := body.(io.WriterTo); ok && e.wholes == 1 {
+		_, _ = again.WriteTo(e) // it fails, as it did the first time
+	}
+	return e.wholes == 2
+}
+
 func (e *bodyEnds) Write(piece []byte) (int, error) { return e.WriteString(asString(piece)) }
 
 func (e *bodyEnds) WriteString(piece string) (int, error) {
 	if e.pieces == nil {
 		if int64(len(piece)) >= e.length {
-			e.scan(endsOf(piece))
+			if e.wholes++; e.wholes == 1 {
+				e.scan(endsOf(piece))
+			}
 			return 0, errEnough
 		}
 		most := e.length

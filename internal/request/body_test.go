@@ -130,6 +130,23 @@ func TestABodyThatGetBodyOnlyRewindsIsLeftWhole(t *testing.T) {
 	assert.NoError(t, iotest.TestReader(io.MultiReader(req.Body), []byte(text)))
 }
 
+func TestAReaderThatIsSharedBehindANopCloserIsLeftWhole(t *testing.T) {
+	const text = `{"model":"a"}`
+	for name, wrap := range map[string]func(io.Reader) io.Reader{
+		"in memory": func(r io.Reader) io.Reader { return r },
+		"copied":    func(r io.Reader) io.Reader { return io.MultiReader(struct{ io.Reader }{r}) },
+	} {
+		req, shared := post(t, text), bytes.NewReader([]byte(text))
+		req.GetBody = func() (io.ReadCloser, error) {
+			_, err := shared.Seek(0, io.SeekStart)
+			return io.NopCloser(wrap(shared)), err
+		}
+		target, _ := Describe(req, true)
+		assert.Equal(t, modelHash("a"), target.Model, name)
+		assert.Equal(t, len(text), shared.Len(), name)
+	}
+}
+
 func TestABodyThatCannotBeReadIsTakenForText(t *testing.T) {
 	for _, getBody := range []func() (io.ReadCloser, error){
 		nil,

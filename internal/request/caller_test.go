@@ -42,3 +42,11 @@ func FuzzJWT(f *testing.F) {
 		}
 	})
 }
+
+func TestEveryKindOfTenantIsRecognised(t *testing.T) {
+	for _, kind := range tenancies {
+		for _, ending := range []string{"", "-Id", "ID", "_name", "-Slug"} {
+			assert.Equal(t, kind, tenancyIn("X-"+strings.ToUpper(kind)+ending))
+		}
+	}
+}
