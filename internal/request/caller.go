@@ -93,16 +93,15 @@ func tenancyIn(name string) string {
 	return ""
 }
 
-// mayNameTenant rules out most names by their last three letters, which matters on every request.
+// mayNameTenant rules out most names by their last two letters, which matters on every request.
 func mayNameTenant(name string) bool {
 	n := len(name)
 	if n < len("org") {
 		return false
 	}
-	end := [...]byte{name[n-3] | 0x20, name[n-2] | 0x20, name[n-1] | 0x20}
-	switch string(end[:]) {
-	case "ant", "unt", "ion", "org", "ect", "ace", "ame", "lug":
+	switch string([]byte{name[n-2] | 0x20, name[n-1] | 0x20}) {
+	case "nt", "on", "rg", "ct", "ce", "id", "me", "ug":
 		return true
 	}
-	return string(end[1:]) == "id"
+	return false
 }
