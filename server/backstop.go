@@ -64,7 +64,7 @@ func (l *Limiter) decide(ctx context.Context, s *settings, charges []Charge, ver
 
 // adjust changes a counter in the store or, if that fails, in the backstop.
 func (l *Limiter) adjust(ctx context.Context, s *settings, how Adjustment, c Charge) error {
-	if s.watchesMemory {
+	if s.watched {
 		defer l.reportMemory(ctx, s)
 	}
 	if s.shared == nil {

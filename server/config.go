@@ -68,17 +68,17 @@ type settings struct {
 	observer   Observer
 	logger     *slog.Logger
 
-	shared        Store        // nil if memory is the store
-	memory        *MemoryStore // the store, or else the backstop
-	failClosed    bool
-	watchesMemory bool // someone is to be told if it passes its bound
+	shared     Store        // nil if memory is the store
+	memory     *MemoryStore // the store, or else the backstop
+	failClosed bool
+	watched    bool // someone is to be told of decisions, or of memory
 }
 
 func newSettings(c Config, own *MemoryStore) (_ *settings, err error) {
 	s := &settings{
 		identify: c.Identify, body: c.RefusalBody, observer: c.Observer, logger: c.Logger,
 		shared: c.Store, memory: own, failClosed: c.FailClosed, anyHost: c.AnyHost,
-		watchesMemory: c.Logger != nil || c.Observer.MemoryChanged != nil,
+		watched: c.Logger != nil || c.Observer.Decided != nil || c.Observer.MemoryChanged != nil,
 	}
 	if memory, ok := c.Store.(*MemoryStore); ok {
 		if memory == nil || memory.started.IsZero() {

@@ -12,6 +12,7 @@ const (
 type account struct {
 	state
 	extra
+	inDebt bool // the state is a forecast, for when a debt will have been paid
 }
 
 // extra is what only some counters need.
@@ -22,6 +23,12 @@ type extra struct {
 	// credit that returns after the state's time. It is kept apart from used,
 	// which a lowered limit may also leave above the capacity, but forgives.
 	debt int64
+}
+
+func (q *quota) stepPastDebt(a *account, cost, now int64, v *Verdict) state {
+	paid := q.paidOff(*a)
+	paid.inDebt = paid.at > max(now, a.at)
+	return q.step(&paid, cost, now, v)
 }
 
 // paidOff returns a as it will be, or was, when its debt has been paid. That is

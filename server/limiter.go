@@ -82,7 +82,9 @@ func (l *Limiter) AllowN(ctx context.Context, caller Caller, cost int) (d Decisi
 	} else {
 		d, err = l.ask(ctx, s, s.everywhere, new(askerWithoutHTTP(caller)), cost, true)
 	}
-	l.report(ctx, s, &d)
+	if s.watched {
+		l.report(ctx, s, &d)
+	}
 	if d.Delay > 0 {
 		if err := sleep(ctx, d.Delay); err != nil {
 			return Decision{}, err
@@ -144,9 +146,7 @@ func (l *Limiter) report(ctx context.Context, s *settings, d *Decision) {
 	if d.Outcome == 0 {
 		return
 	}
-	if s.watchesMemory {
-		l.reportMemory(ctx, s)
-	}
+	l.reportMemory(ctx, s)
 	if s.observer.Decided != nil {
 		s.observer.Decided(ctx, *d)
 	}

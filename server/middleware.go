@@ -71,7 +71,9 @@ func (l *Limiter) admit(w http.ResponseWriter, r *http.Request, seat *seat) bool
 	}
 
 	l.rehearse(ctx, s, &d, rehearsals, true)
-	l.report(ctx, s, &d)
+	if s.watched {
+		l.report(ctx, s, &d)
+	}
 	if d.Rule != "" {
 		setHeaders(w.Header(), &d, allowances, verdicts, now)
 	}

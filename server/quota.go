@@ -11,6 +11,7 @@ import (
 // Package redisstore has the same arithmetic in Lua.
 type quota struct {
 	algorithm Algorithm
+	unitShare float32 // what share returns for 1, so that it need not divide
 	count     int64
 	period    int64
 	capacity  int64
@@ -18,8 +19,14 @@ type quota struct {
 }
 
 func newQuota(algorithm Algorithm, limit Limit, maxDelay time.Duration) quota {
-	return quota{algorithm, int64(limit.Count), limit.Period.Microseconds(), int64(limit.capacity()), maxDelay.Microseconds()}
+	return quota{
+		algorithm: algorithm, count: int64(limit.Count), period: limit.Period.Microseconds(), maxDelay: maxDelay.Microseconds(),
+		capacity: int64(limit.capacity()), unitShare: math.MaxUint16 / float32(limit.capacity()),
+	}
 }
+
+// share is credit over the capacity, on a scale of 65,535.
+func (q *quota) share(credit int) uint16 { return uint16(float32(credit) * q.unitShare) }
 
 // A state is what one counter remembers. The zero state has spent nothing.
 // It counts in units of cost, not of time, so it keeps its meaning when the
@@ -44,6 +51,9 @@ type forecast struct {
 // step decides on one cost, and changes nothing. If the verdict admits it, the
 // caller may pass the new state to pay.
 func (q *quota) step(a *account, cost, now int64, v *Verdict) state {
+	if a.debt > 0 {
+		return q.stepPastDebt(a, cost, now, v)
+	}
 	if cost > q.capacity {
 		q.step(a, 0, now, v)
 		v.Outcome = TooCostly
@@ -52,32 +62,28 @@ func (q *quota) step(a *account, cost, now int64, v *Verdict) state {
 
 	// A state is never taken back in time. That puts a request behind those
 	// that are delayed already, and a clock that steps back mints nothing.
-	start, solvent, inDebt := max(now, a.at), a, false
-	if a.debt > 0 {
-		solvent = new(q.paidOff(*a))
-		start, inDebt = max(start, solvent.at), solvent.at > start
-	}
+	start := max(now, a.at)
 	var next state
 	var f forecast
 	var queued int64
 	switch q.algorithm {
 	case TokenBucket:
-		next, f = q.tokenBucket(solvent.state, cost, start)
+		next, f = q.tokenBucket(a.state, cost, start)
 	case LeakyBucket:
-		next, f, queued = q.leakyBucket(solvent.state, cost, start)
+		next, f, queued = q.leakyBucket(a.state, cost, start)
 	case FixedWindow:
-		next, f = q.fixedWindow(solvent.state, cost, start)
+		next, f = q.fixedWindow(a.state, cost, start)
 	case SlidingLog:
-		next, f = q.slidingLog(solvent.state, solvent.log, cost, start)
+		next, f = q.slidingLog(a.state, a.log, cost, start)
 	case SlidingCounter:
-		next, f = q.slidingCounter(solvent.state, cost, start)
+		next, f = q.slidingCounter(a.state, cost, start)
 	}
 
 	patience := q.maxDelay
 	if q.algorithm == LeakyBucket {
 		patience = 0 // it delays by its queue, which has applied the bound
 	}
-	othersFirst := inDebt || patience > 0 // nobody passes a debt, or those who wait
+	othersFirst := a.inDebt || patience > 0 // nobody passes a debt, or those who wait
 	if f.wait > 0 || othersFirst && cost > 0 {
 		f.wait += start - now
 	}

@@ -33,9 +33,11 @@ func (s *shard) lock(now int64) int64 {
 // take decides on a single charge, and pays it if it is admitted.
 func (s *shard) take(id counterID, q *quota, cost, now int64, v *Verdict) {
 	c := s.find(id)
-	next := s.decide(c, id, q, cost, now, v)
-	if v.Outcome == Admitted {
-		s.pay(c, id, q, cost, now, next, v)
+	if next := s.decide(c, id, q, cost, now, v); v.Outcome == Admitted && cost > 0 {
+		if c == nil || c.hasExtra || q.algorithm == SlidingLog { // pay, without its calls for the usual case
+			c = s.prepare(c, id, q, cost, now, next, v)
+		}
+		c.set(q, next, now, v)
 	}
 }
 
@@ -58,12 +60,16 @@ func (s *shard) decide(c *counter, id counterID, q *quota, cost, now int64, v *V
 
 // pay records a cost that decide admitted.
 func (s *shard) pay(c *counter, id counterID, q *quota, cost, now int64, next state, v *Verdict) {
-	if cost == 0 {
-		return
+	if cost > 0 {
+		s.prepare(c, id, q, cost, now, next, v).set(q, next, now, v)
 	}
-	full := now + v.Reset.Microseconds()
+}
+
+// prepare does those parts of a payment that most do not need: it adds the counter
+// if that is new, and keeps its log and debt.
+func (s *shard) prepare(c *counter, id counterID, q *quota, cost, now int64, next state, v *Verdict) *counter {
 	if c == nil {
-		c = s.admit(id, now, full)
+		c = s.admit(id, now, now+v.Reset.Microseconds())
 	}
 	if c.hasExtra || q.algorithm == SlidingLog {
 		var a account
@@ -71,7 +77,7 @@ func (s *shard) pay(c *counter, id counterID, q *quota, cost, now int64, next st
 		q.pay(&a, next, cost, now)
 		s.setExtra(c, a.extra)
 	}
-	c.state, c.full, c.credit = next, full, share(v.Remaining, q.capacity)
+	return c
 }
 
 // adjust changes a counter after the fact, and describes it. It reports false if
@@ -94,7 +100,8 @@ func (s *shard) adjust(id counterID, q *quota, how Adjustment, cost, now int64, 
 		c = s.admit(id, now, full)
 	}
 
-	c.state, c.full, c.credit, c.refused = a.state, full, share(v.Remaining, q.capacity), 0
+	c.set(q, a.state, now, v)
+	c.refused = 0
 	s.setExtra(c, a.extra)
 	var next Verdict
 	if q.step(&a, 1, now, &next); next.Outcome == Refused {
@@ -173,6 +180,11 @@ func (s *shard) leastNeeded(id counterID, now int64) (place int) {
 	return place
 }
 
+// set stores a state, and what its verdict says of when it may be forgotten.
+func (c *counter) set(q *quota, s state, now int64, v *Verdict) {
+	c.state, c.full, c.credit = s, now+v.Reset.Microseconds(), q.share(v.Remaining)
+}
+
 // protect keeps a counter from eviction while it is being refused.
 func (c *counter) protect(until int64) {
 	c.refused = max(c.refused, uint32(min(until/second+1, math.MaxUint32)))
@@ -183,9 +195,4 @@ func (c *counter) protectedUntil() int64 {
 		return c.full
 	}
 	return min(c.full, int64(c.refused)*second)
-}
-
-// share is part over whole, on a scale of 65,535.
-func share(part int, whole int64) uint16 {
-	return uint16(float32(part) / float32(whole) * math.MaxUint16)
 }
