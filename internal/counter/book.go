@@ -140,11 +140,11 @@ func (b *book) identify(q Quota, s sample, r *route, taken []Reading) (found, mi
 		if c.quota != q || shows(taken, c) {
 			continue
 		}
-		k := r.link(c)
+		k, x := r.link(c), c.trail.sized(s, q)
 		switch {
 		case k != nil && k.unheard == 0 && c.word.erratic():
 			return c, nil
-		case c.isAnothers(c.trail.sized(s, q)):
+		case c.isAnothers(x), (k == nil || k.unheard == maxUnheard) && c.likelyAnothers(x, b.inFlight):
 			if k != nil {
 				mistaken = c
 			}

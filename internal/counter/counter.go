@@ -84,6 +84,17 @@ func (c *Counter) isAnothers(s *sample) bool {
 	return earlier != nil && earlier.route != s.route && (!c.quota.named() || earlier.area == s.area)
 }
 
+// likelyAnothers reports whether s, from a route that is new to c, is better taken for a counter of
+// its own, where resets are too short or absent to prove it. Either it is a scout that found c full
+// instead of dry, or other routes have one each and it shows no more spent than is now in flight.
+func (c *Counter) likelyAnothers(s *sample, inFlight int) bool {
+	last := &c.trail.last
+	if !s.counted || last.route == s.route {
+		return false
+	}
+	return s.scouted && s.full() && last.remaining < last.size/2 || c.twinned && s.size-s.remaining <= s.weight*float64(inFlight)
+}
+
 // hear adds s to what is known of c.
 func (c *Counter) hear(s *sample) {
 	c.word.hear(s, c.slips(s))

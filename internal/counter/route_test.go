@@ -90,6 +90,19 @@ func TestRoutesWhoseAnswersContradictGetACounterEach(t *testing.T) {
 	assert.NotEqual(t, red.Group(), blue.Group())
 }
 
+func TestBesideTwinsANewRouteThatIsNearlyFullGetsItsOwnCounter(t *testing.T) {
+	r := newRig(tenAMinute)
+	red, blue := r.call("GET /rooms/red", "red").Counter, r.call("GET /rooms/blue", "blue").Counter
+	r.send("GET /rooms/green") // it is counted first, and answered last
+	assert.NotContains(t, []*Counter{red, blue}, r.answer("GET /rooms/green", Admitted, r.spend("green", 2))[0].Counter)
+}
+
+func TestAScoutThatFindsADryCounterFullHasItsOwn(t *testing.T) {
+	r := newRig(tenAMinute)
+	dry := r.answer("GET /items", Admitted, Reading{Quota: r.quota, Weight: 1})[0].Counter
+	assert.NotSame(t, dry, r.scout("GET /users", Admitted, Reading{Quota: r.quota, Remaining: 9, Weight: 1})[0].Counter)
+}
+
 func TestACounterThatAnswersStopShowingIsDropped(t *testing.T) {
 	r := newRig(tenAMinute)
 	c := r.call("GET /items", "all").Counter

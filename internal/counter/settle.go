@@ -102,7 +102,7 @@ func (l *lesson) read(r *Reading, ticket Ticket) {
 	s := sample{
 		route: l.target.Route.Hash(), area: l.target.Route.Area, resource: resourceOf(l.target),
 		left: l.Left, back: l.Back, reset: r.Earliest, due: r.Due, remaining: r.Remaining, weight: r.Weight,
-		refused: l.Verdict == Refused, counted: l.Verdict != Refused && l.Verdict != Unchanged,
+		scouted: l.Scouted, refused: l.Verdict == Refused, counted: l.Verdict != Refused && l.Verdict != Unchanged,
 	}
 	p := &l.shared
 	if s.resource != 0 && l.divide(r, s, ticket) {

@@ -17,6 +17,7 @@ type sample struct {
 	size, remaining, weight float64
 
 	unpaid  bool // it left without proven credit
+	scouted bool
 	refused bool
 	counted bool // it surely took its weight, unlike a refusal or a 304
 }
