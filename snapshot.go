@@ -29,6 +29,7 @@ type ScopeState struct {
 	Paused  time.Duration // what is left of the longest pause that no quota explains
 
 	// Limits are all that can hold its requests back. Those that hold back the most come first.
+	// Of quotas that nobody waits for, here and in Quotas, there are the 64 with the least left.
 	Limits []LimitState
 
 	// Quotas are as the server last gave them, with Remaining less what has
@@ -155,7 +156,7 @@ func (s *scope) state() ScopeState {
 	for _, l := range o.General {
 		state.Limits, state.Paused = append(state.Limits, o.stateOf(l, quotaOfLimit(l))), max(state.Paused, l.Lasts)
 	}
-	for _, a := range s.ledger.allAccounts() {
+	for _, a := range o.worthListing() {
 		q := o.quotaOf(a)
 		state.Quotas = append(state.Quotas, q)
 		q.Name, q.Unit = explain.Name(q.Name), explain.Name(q.Unit)
@@ -170,6 +171,25 @@ func shown(d time.Duration) time.Duration {
 		return Unknown
 	}
 	return d.Round(time.Millisecond)
+}
+
+// maxIdleQuotas bounds a snapshot of a server that counts each of thousands of ids apart.
+const maxIdleQuotas = 64
+
+// worthListing returns the accounts that calls wait for, and of the rest those with the least left.
+func (o *outlook) worthListing() []*account {
+	all := o.scope.ledger.allAccounts()
+	if len(all) <= maxIdleQuotas {
+		return all
+	}
+	left := func(a *account) float64 {
+		if o.published[a] != nil {
+			return -1
+		}
+		return float64(o.quotaOf(a).Remaining) / max(a.size(), 1)
+	}
+	slices.SortStableFunc(all, func(a, b *account) int { return cmp.Compare(left(a), left(b)) })
+	return all[:min(len(all), len(o.published)+maxIdleQuotas)]
 }
 
 // An outlook joins a scope's lanes to the quotas that each spends. The scope's lock is held.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -129,6 +130,21 @@ func TestSnapshotNamesModels(t *testing.T) {
 		rt := pacer.NewTransport(newWire(leaving(50)))
 		requireOK(t, send(rt, newRequest(t.Context(), "POST", apiURL, `{"tools":[{"model":"other"}],"model":"small-2"}`)))
 		assert.Equal(t, "model small-2", rt.Snapshot()[0].Limits[0].Whom)
+	})
+}
+
+func TestSnapshotOfManyCountersIsBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt := pacer.NewTransport(responderTransport(func(req *http.Request) (*http.Response, error) {
+			left, _ := strconv.Atoi(req.URL.RawQuery)
+			return reply(200, "X-RateLimit-Limit", strconv.Itoa(1000+left), "X-RateLimit-Remaining", req.URL.RawQuery, "X-RateLimit-Reset", "60")(req)
+		}))
+		for left := 300; left > 100; left-- {
+			requireOK(t, send(rt, newRequest(t.Context(), "POST", fmt.Sprint(apiURL, "?", left), fmt.Sprintf(`{"model":"m%d"}`, left))))
+		}
+		limits := rt.Snapshot()[0].Limits
+		assert.Len(t, limits, 64)
+		assert.Equal(t, "model m101", limits[0].Whom)
 	})
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -65,7 +66,7 @@ func (s *share) read(r *http.Request, limit int64) (err error) {
 		block, b.size = block[:len(block)+n], b.size+int64(n)
 		b.blocks[len(b.blocks)-1] = block
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err

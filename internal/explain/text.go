@@ -43,6 +43,9 @@ type blankedError struct {
 func (e *blankedError) Error() string { return e.text }
 func (e *blankedError) Unwrap() error { return e.err }
 
+// ErrorType has OpenTelemetry record the type of the error itself.
+func (e *blankedError) ErrorType() string { return fmt.Sprintf("%T", e.err) }
+
 // maxLabel is in characters.
 const maxLabel = 64
 
