@@ -258,7 +258,7 @@ func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading,
 		a.unpause()
 	}
 	if o.status == http.StatusNotModified {
-		a.uncounted(weight, t.left)
+		a.uncounted(weight)
 	}
 	if l.table.Uncharged(read.Counter, o.back) > 0 {
 		a.doubt()

@@ -33,7 +33,7 @@ type localBucket struct {
 	// Requests that left by then are no evidence of strangers.
 	unsureUntil float64
 
-	// lowest is the least that answers have said remains since nothing was in flight.
+	// lowest is the least that answers have said remains since a request last left with none in flight.
 	lowest float64
 
 	forecast forecast.Forecast
@@ -86,7 +86,7 @@ func newLocalBucket(id bucketID, q quotaKey, size float64) localBucket {
 	} else if request.NewMeter(q.Name, q.Unit).Measure == request.OutputTokens {
 		costs = forecast.Late
 	}
-	return localBucket{ID: id, Quota: q, forecast: forecast.New(size, costs)}
+	return localBucket{ID: id, Quota: q, lowest: math.Inf(1), forecast: forecast.New(size, costs)}
 }
 
 // readyAt returns the earliest time at which c may be sent, as things stand,
@@ -106,7 +106,10 @@ func (b *localBucket) readyAt(c claim, now instant) (at instant, firm bool) {
 // spend charges a request that is about to leave.
 func (b *localBucket) spend(c claim, now instant) charge {
 	charged := b.forecast.Send(new(b.ask(c)), now)
-	b.begin(charged.Weight)
+	if b.inFlight() == 0 {
+		b.lowest = math.Inf(1)
+	}
+	b.sent += charged.Weight
 	return charge{b.ID, charged}
 }
 
@@ -186,7 +189,7 @@ func (b *localBucket) moveEdge(to float64) {
 
 // adopt charges a request after the fact, when its answer names a quota that it was not known to use.
 func (b *localBucket) adopt(weight float64, r reading) {
-	b.begin(weight)
+	b.sent += weight
 	b.doubt()
 	b.settle(charge{b.ID, b.forecast.Adopt(weight, r.left)}, r)
 	if b.sent > weight { // the others were counted in no known order
@@ -199,18 +202,11 @@ func (b *localBucket) adopt(weight float64, r reading) {
 func (b *localBucket) forget(c charge, left instant, uncounted bool) {
 	b.end(c)
 	b.doubt()
-	b.uncounted(c.Weight, left)
+	b.uncounted(c.Weight)
 	b.forecast.End(left)
 	if uncounted {
 		b.edge += c.Weight
 	}
-}
-
-func (b *localBucket) begin(weight float64) {
-	if b.inFlight() == 0 {
-		b.lowest = math.Inf(1)
-	}
-	b.sent += weight
 }
 
 func (b *localBucket) end(c charge) {
@@ -227,7 +223,7 @@ func (b *localBucket) doubt() {
 }
 
 // uncounted notes a request that the server may not have charged for.
-func (b *localBucket) uncounted(weight float64, _ instant) { b.forecast.Uncounted(weight) }
+func (b *localBucket) uncounted(weight float64) { b.forecast.Uncounted(weight) }
 
 // forgetCredit has the counter prove its credit again, with one probe.
 func (b *localBucket) forgetCredit(now instant) {

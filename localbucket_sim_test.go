@@ -2,10 +2,15 @@ package pacer
 
 import (
 	"math"
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/pacer/internal/dialect"
 )
 
 // race returns a course's mean score over some seeds.
@@ -30,8 +35,8 @@ func TestAFractionOfAnEpochCostsNoExtraSecond(t *testing.T) {
 }
 
 func TestABucketOfOneIsDrainedManyTimesASecond(t *testing.T) {
-	for _, dialect := range []simDialect{wholeSeconds, epochUp, milliseconds, statedWindow} {
-		c := course{plan: simPlan{10, time.Second, 1}, algorithm: fillingBucket, dialect: dialect, unit: unitRequests, lanes: job(600, 8)}
+	for _, d := range []simDialect{wholeSeconds, epochUp, milliseconds, statedWindow} {
+		c := course{plan: simPlan{10, time.Second, 1}, algorithm: fillingBucket, dialect: d, unit: unitRequests, lanes: job(600, 8)}
 		got := c.race(0, 3)
 		assert.True(t, got.holds(simScore{refused: 1, time: 1.75}), got)
 	}
@@ -116,4 +121,111 @@ func TestEstimatesAreUnbiasedAndBoundsAreEarly(t *testing.T) {
 	t.Logf("%d of %d within 15%%, bias %.3f", near, judged, bias/float64(judged))
 	assert.GreaterOrEqual(t, near, judged*95/100)
 	assert.InDelta(t, 0, bias/float64(judged), 0.03)
+}
+
+// A price alone would leave a latecomer the little that it can snatch.
+func TestALatecomerGetsItsShareOfABucket(t *testing.T) {
+	c := course{plan: simPlan{600, time.Minute, 600}, algorithm: fillingBucket, dialect: milliseconds, unit: unitRequests, lanes: []simLane{
+		{requests: 12_000, workers: 16},
+		{requests: 1500, workers: 4, firstProgram: 1, after: 3 * time.Minute},
+	}}
+	assert.Less(t, newSimulation(c, 1).run().took[1], 7*time.Minute, "half of the rate takes five minutes")
+}
+
+func TestOneWorkerTriesAShorterPeriodToo(t *testing.T) {
+	c := course{plan: simPlan{10, 2 * time.Second, 10}, algorithm: slidingLog, dialect: epochUp, unit: unitRequests, lanes: job(600, 1)}
+	got := c.race(0, 3)
+	assert.True(t, got.holds(barCoarse), got)
+}
+
+func TestAServerThatShowsOneTooManyIsLeftACushion(t *testing.T) {
+	generous := func(p simPlan) simMeter {
+		meter := tickingBucket(p)
+		return func(now instant, cost float64, owed bool) simVerdict {
+			v := meter(now, cost, owed)
+			if v.admitted {
+				v.remaining++
+			}
+			return v
+		}
+	}
+	c := course{plan: simPlan{50, time.Minute, 50}, algorithm: generous, dialect: statedWindow, unit: unitRequests, lanes: job(1000, 16)}
+	got := c.race(0, 3)
+	assert.True(t, got.holds(simScore{refused: 3, time: 1.05}), got)
+}
+
+func TestMostGeneratedCoursesHold(t *testing.T) {
+	const courses = 60
+	for kind, percent := range map[string]int{"long": 90, "tokens": 80, "llm": 90, "small": 80, "emptying": 85} {
+		held := 0
+		for seed := uint64(1000); seed < 1000+courses; seed++ {
+			c := drawCourse(kind, seed)
+			got := c.race(seed, 1)
+			if assert.Zero(t, got.lost, c.name); got.holds(c.bar) {
+				held++
+			}
+		}
+		assert.GreaterOrEqual(t, held, courses*percent/100, kind)
+	}
+}
+
+// Whatever a server says, a request is given a time, and it is no further off than a header can put it.
+func TestNonsenseNeverStopsABucketForGood(t *testing.T) {
+	for seed := range uint64(400) {
+		rng := rand.New(rand.NewPCG(seed, 3))
+		number := func() int64 { return draw[int64](rng, Unknown, 0, 1, 2, 7, 100, 1e6, math.MaxInt64) }
+		span := func() time.Duration {
+			return draw(rng, Unknown, 0, time.Millisecond, time.Second, time.Minute, math.MaxInt64)
+		}
+		b, now := newLocalBucket(1, quotaKey{Unit: draw(rng, unitRequests, "tokens")}, 1), simStart
+		var out []flight
+		for range 200 {
+			now = now.Add(draw(rng, 1, time.Millisecond, time.Second, time.Hour))
+			asked := claim{weight: draw[float64](rng, 0, 1, 1, 500), backlog: rng.IntN(2) == 0}
+			at, _ := b.readyAt(asked, now)
+			require.LessOrEqual(t, at, now.Add(5*longestSpan), "seed %d", seed)
+			require.False(t, math.IsNaN(b.credit()+b.cost(1)+b.rate()+b.edge), "seed %d", seed)
+			if len(out) == 0 || rng.IntN(2) == 0 {
+				out = append(out, flight{b.spend(asked, now), now})
+				continue
+			}
+			i := rng.IntN(len(out))
+			r := newReading(dialect.Quota{Limit: number(), Remaining: max(number(), 0), Reset: span(), Window: span()}, out[i].left, now)
+			r.refused = rng.IntN(4) == 0
+			r.culprit = r.refused && b.blames(r, out[i].Weight)
+			b.settle(out[i].charge, r)
+			out = slices.Delete(out, i, i+1)
+		}
+	}
+}
+
+// The first refusal shows only the tail of an aligned window, so the period that it gives is too short.
+func TestAPeriodLearnedFromRefusalsEarnsLittleTrust(t *testing.T) {
+	c := course{plan: simPlan{50, time.Minute, 50}, algorithm: alignedWindow, dialect: noReset, unit: unitRequests, lanes: job(1000, 64)}
+	got := c.race(0, 30)
+	assert.True(t, got.holds(simScore{refused: 0.4, time: 1.05}), got)
+}
+
+func TestStrangersDoNotStretchAPeriodLearnedFromRefusals(t *testing.T) {
+	c := course{plan: simPlan{400, 15 * time.Minute, 400}, algorithm: slidingLog, dialect: noReset, unit: unitRequests,
+		lanes: []simLane{{requests: 4300, workers: 16, programs: 8}}}
+	got := c.race(0, 3)
+	assert.True(t, got.holds(simScore{refused: 5, time: 1.15}), got)
+}
+
+func TestStrangersAtAnEmptyBucketTakeTurns(t *testing.T) {
+	c := course{plan: simPlan{200, 15 * time.Minute, 40}, algorithm: tickingBucket, dialect: wholeSeconds, unit: unitRequests,
+		lanes: []simLane{{requests: 4200, workers: 32, programs: 2}}}
+	got := c.race(0, 3)
+	assert.True(t, got.holds(simScore{refused: 2.5, time: 1.05}), got)
+}
+
+// A trial that passes by luck loses the spare, and this job has no request to lose.
+func TestARoundPeriodIsNotPutOnTrial(t *testing.T) {
+	c := course{plan: simPlan{50, 10 * time.Second, 50}, algorithm: alignedWindow, dialect: epochDown, unit: unitRequests, lanes: job(500, 16)}
+	for seed := range uint64(30) {
+		if ideal := c.ideal(seed); ideal.took[0] > 82*time.Second { // or the first window was too short to fill
+			assert.Less(t, newSimulation(c, seed).run().took[0], ideal.took[0]+3*time.Second, "seed %d", seed)
+		}
+	}
 }

@@ -202,3 +202,26 @@ func TestForgottenCreditIsProvenAgainAtOnce(t *testing.T) {
 	r.answer(probe, 50)
 	assert.InDelta(t, 50, r.credit(), 0)
 }
+
+func TestAStatedWindowGivesTheRateOfABucketSmallerThanItsLimit(t *testing.T) {
+	r := unopenedRig(600, time.Minute)
+	tell := func(left instant, remaining int64) reading { // 10 a second, and 100 at once
+		r.pass(time.Millisecond)
+		return newReading(dialect.Quota{Limit: 600, Window: time.Minute, Remaining: remaining, Reset: time.Duration(100-remaining) * 100 * time.Millisecond, Exact: true}, left, r.now)
+	}
+	r.adopt(1, tell(r.now, 99))
+	for remaining := int64(98); remaining >= 0; remaining-- {
+		f := r.send()
+		r.settle(f.charge, tell(f.left, remaining))
+	}
+	assert.InDelta(t, 10, r.rate(), 0.1)
+	assert.Less(t, r.wait(claim{}), time.Second)
+}
+
+func TestAnAbsurdRetryAfterIsNoPeriod(t *testing.T) {
+	r := unopenedRig(10, 0)
+	refusal := newReading(dialect.Quota{Limit: 10, Reset: Unknown}, r.now, r.now+1)
+	refusal.refused, refusal.culprit, refusal.retryAt = true, true, r.now.Add(24*time.Hour)
+	r.adopt(1, refusal)
+	assert.InDelta(t, 10/time.Hour.Seconds(), r.rate(), 1e-9)
+}

@@ -21,6 +21,7 @@ type course struct {
 	rtt, skew time.Duration
 	lanes     []simLane
 	bar       simScore
+	races     uint64 // whose mean is the score: more if the job is short
 }
 
 // A simLane is a pool of workers that drains one list of calls.
@@ -116,7 +117,7 @@ func drawCourse(kind string, seed uint64) course {
 		plan: simPlan{limit, draw(rng, simPeriods...), limit},
 		rtt:  draw(rng, 80*milli, 80*milli, 200*milli, 600*milli, 2*second),
 		skew: draw(rng, 0, 0, 700*milli, -3*second, 5*minute),
-		unit: unitRequests, bar: barLong,
+		unit: unitRequests, bar: barLong, races: 1,
 	}
 	windows := 10 + 4*rng.Float64()
 	l := simLane{requests: max(int(windows*limit), 1000+rng.IntN(int(limit))), workers: draw(rng, 1, 4, 16, 32, 64)}
@@ -141,14 +142,15 @@ func drawCourse(kind string, seed uint64) course {
 
 	switch kind {
 	case "short":
-		l.requests, c.bar.refused, c.bar.time = int((draw(rng, 1.1, 2.1)+0.8*rng.Float64())*limit), max(c.bar.refused, barShort.refused), max(c.bar.time, barShort.time)
+		l.requests, c.races = int((draw(rng, 1.1, 2.1)+0.8*rng.Float64())*limit), 3
+		c.bar.refused, c.bar.time = max(c.bar.refused, barShort.refused), max(c.bar.time, barShort.time)
 	case "small":
 		limit = draw[float64](rng, 1, 2, 5, 10, 10)
 		c.plan, c.bar, l.requests = simPlan{limit, draw(rng, 2*second, 3*second, 5*second, minute), limit}, barCoarse, 300
 		c.rtt = min(c.rtt, 200*milli)
 	case "tiny":
 		c.plan, c.bar = simPlan{draw[float64](rng, 3, 5, 10, 20), second, draw[float64](rng, 1, 2)}, barTiny
-		c.rtt, l.requests, l.workers = min(c.rtt, 200*milli), 300, draw(rng, 4, 8, 16)
+		c.rtt, c.races, l.requests, l.workers = min(c.rtt, 200*milli), 3, 300, draw(rng, 4, 8, 16)
 	case "batches":
 		c.bar, l.requests = barShort, int((0.5+2*rng.Float64())*limit)
 		c.plan.period = max(c.plan.period, 7*second)

@@ -81,7 +81,6 @@ func (f *Forecast) date(s *sighting) {
 	s.reset = f.offset.place(&s.Answer)
 	if s.opened() {
 		f.openedAt, f.uncounted = s.Left, 0
-		s.reset.latest = min(s.reset.latest, s.Left.Add(s.wholeReset()+f.margin()))
 	}
 	if s.Left >= f.latest.Back || s.reset.latest > f.reset.latest { // of two in flight together, either may be the last word
 		f.reset = s.reset

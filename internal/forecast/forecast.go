@@ -6,7 +6,7 @@
 //
 //	ready.go    when it may leave
 //	answer.go   what its answer says, and when the reset is on our clock
-//	level.go    how much of the quota is gone; price.go, what that took for each unit of weight
+//	level.go    how much of the quota remains; price.go, what that took for each unit of weight
 //	learn.go    whether the forecast held; shape.go, how credit comes back
 //	outlook.go  how long a whole line of requests will take
 //
@@ -59,7 +59,7 @@ type Forecast struct {
 
 // New returns the forecast of a quota that holds at least size.
 func New(size float64, costs Costs) Forecast {
-	f := Forecast{size: size, price: price{costs: costs}, alone: costs, period: period{length: blindWait}}
+	f := Forecast{size: size, level: level{remaining: size}, price: price{costs: costs}, alone: costs, period: period{length: blindWait}}
 	if costs != Exact {
 		f.drip.hope = 1
 	}

@@ -57,10 +57,14 @@ func (f *Forecast) admitted(s *sighting, gained float64) {
 		return
 	}
 
-	f.judge(s, gained >= s.Weight)
+	// With other answers still out, credit can have come back without being proven yet.
+	back, empty := gained >= s.Weight, s.Remaining < 2*s.Weight*f.Price()
+	if back || empty {
+		f.judge(s, back)
+	}
 	switch {
 	case gained <= 0:
-		if f.spare(s.Weight) > 0 && s.Left >= f.missedAt {
+		if empty && f.spare(s.Weight) > 0 && s.Left >= f.missedAt {
 			f.fellShort()
 		}
 	case f.dripping():
@@ -73,15 +77,14 @@ func (f *Forecast) admitted(s *sighting, gained float64) {
 // nearlyFull allows for a request or two that overtook the probe.
 const nearlyFull = 0.9
 
-// cameBack handles a probe that found a lump. It earns trust if the period timed it, all has
-// come that the period promised, and no strangers may take it first another time. Part of
-// a quota earns only a little, since a drip can look like that.
+// cameBack handles a probe that found a lump. It earns trust if the period timed it, and all has come
+// that the period promised. Part of a quota earns only a little, since a drip can look like that.
 func (f *Forecast) cameBack(s *sighting, gained float64) {
 	f.see(returned)
 	timed := s.Left >= f.spentAt(s.Sent).Add(f.period.trial())
-	if timed && max(s.proven, f.Edge()) >= f.room()+f.promised(s) && f.price.costs != Shared {
+	if timed && max(s.proven, f.Edge()) >= f.room()+f.promised(s) {
 		f.trust += s.Weight
-		if s.Remaining+s.Weight*f.Price() >= nearlyFull*s.Size {
+		if s.Remaining+s.Weight*f.Price() >= nearlyFull*s.Size && s.Reset >= 0 { // with no reset, the period is only a guess
 			f.trust += gained
 		}
 	}

@@ -5,19 +5,19 @@ import (
 	"time"
 )
 
-// A level is how much of the quota was gone at some moment, and how much of our
+// A level is how much of the quota remained at some moment, and how much of our
 // weight the server had counted by then. Requests in flight together are
-// counted in no known order, so it follows the answer that shows the most gone.
+// counted in no known order, so it follows the answer that shows the least.
 type level struct {
-	left, back    instant
-	gone, counted float64
+	left, back         instant
+	remaining, counted float64
 }
 
 // overtaking is the most by which a request is taken to be overtaken on its way.
 const overtaking = 250 * time.Millisecond
 
 // Remaining returns the least that recent answers said remains.
-func (f *Forecast) Remaining() float64 { return f.size - f.level.gone }
+func (f *Forecast) Remaining() float64 { return f.level.remaining }
 
 // Edge returns the likeliest edge by recent answers. It proves nothing.
 func (f *Forecast) Edge() float64 {
@@ -36,7 +36,7 @@ func (f *Forecast) Observe(a *Answer) {
 	spent, weight, telling := f.follow(a)
 	switch {
 	case a.Basis == Uncharged && f.price.samples == 0:
-		f.price.guess(a, f.level.gone)
+		f.price.guess(a, f.size-f.level.remaining)
 	case !telling:
 	case a.Verdict != Admitted:
 		f.price.add(spent, weight-a.Weight, f.size)
@@ -50,18 +50,18 @@ func (f *Forecast) Observe(a *Answer) {
 func (f *Forecast) follow(a *Answer) (spent, weight float64, telling bool) {
 	was, price := f.level, f.Price()
 	least, most := f.counted(a)
-	gone, since := a.Size-a.Remaining, a.Left.Sub(was.left)
+	gone, wasGone, since := a.Size-a.Remaining, a.Size-was.remaining, a.Left.Sub(was.left)
 
 	// No more can drip back than was gone before this request came.
-	dripped := min(f.dripRate()*max(since.Seconds(), 0), was.gone+price*max(least-was.counted-a.Weight, 0))
-	spent, telling = gone-was.gone+dripped, true
+	dripped := min(f.dripRate()*max(since.Seconds(), 0), wasGone+price*max(least-was.counted-a.Weight, 0))
+	spent, telling = was.remaining-a.Remaining+dripped, true
 	if since < -overtaking || spent <= 0 && a.Left < was.back { // old news
 		spent, most = 0, math.Inf(1)
 	} else {
-		f.level = level{left: a.Left, back: a.Back, gone: gone}
+		f.level = level{left: a.Left, back: a.Back, remaining: a.Remaining}
 		telling = f.dripping() || spent >= 0
 	}
-	if !telling && gone < was.gone/2 { // a new window
+	if !telling && gone < wasGone/2 { // a new window
 		spent, telling = gone, true
 	}
 	f.level.counted = max(min(was.counted+spent/price, most), least, was.counted)

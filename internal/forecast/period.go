@@ -19,7 +19,13 @@ const (
 	// blindWait is the first period of a quota that gives no reset.
 	blindWait = 2 * time.Second
 
-	// roundPeriod: windows are set to round numbers, so 10 seconds are believed and 11 are not.
+	// maxBlind keeps one absurd Retry-After from slowing all that follows.
+	maxBlind = time.Hour
+
+	// burstPart is the part of a period in which a crowd is taken to spend a quota.
+	burstPart = 32
+
+	// roundPeriod divides most windows, so 10 seconds are believed and 11 are not.
 	roundPeriod = 5 * time.Second
 
 	// trialPasses are needed, since one may be the tail of a window.
@@ -58,9 +64,9 @@ func (f *Forecast) stretchBlind(s *sighting) {
 	wait := s.RetryAt.Sub(s.Back)
 	age := s.Left.Sub(max(f.spentAt(s.Sent), f.latest.Left.Add(-f.period.length)))
 	if f.price.costs != Exact {
-		age = min(age, wait/32)
+		age = min(age, wait/burstPart)
 	}
-	f.period.length = max(f.period.length, (age + wait + jitter).Truncate(time.Second)) // Retry-After is rounded up
+	f.period.length = max(f.period.length, min(age+wait+jitter, maxBlind).Truncate(time.Second)) // Retry-After is rounded up
 	f.longest = max(f.longest, f.period.length)
 }
 

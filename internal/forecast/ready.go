@@ -62,9 +62,9 @@ func (f *Forecast) need(c *Claim) need {
 // that is firm: no answer now awaited could bring it forward.
 func (f *Forecast) Ready(c *Claim, now instant) (at instant, firm bool) {
 	n := f.need(c)
-	switch turn := f.turn(c); {
-	case turn > now:
-		return turn, false
+	switch checked := f.checkedAt(c); {
+	case checked > now:
+		return checked, false
 	case n.withSpare <= c.Edge, n.edge <= c.Edge && !f.busy(c):
 		return now, true
 	case n.edge <= c.Edge:
@@ -163,16 +163,15 @@ func (f *Forecast) reaches(need float64) instant {
 func (f *Forecast) horizon() time.Duration { return max(f.longest+time.Second, 5*time.Minute) }
 
 const (
-	// firstDrop is the part of a period, times its size, that a sliding counter needs to return one request.
+	// firstDrop is how many drops of a sliding counter are sure to hold one request.
 	firstDrop = 1.1
 
-	// maxSlack is a drop of a sliding counter of 10 a minute.
-	maxSlack = 6600 * time.Millisecond
+	// The slack is at most a part of the reset, and a drop of a sliding counter of 10 a minute.
+	slackPart = 0.08
+	maxSlack  = 6600 * time.Millisecond
 )
 
-// slack is added to a reset that has yet to be seen to return credit. At its
-// reset a sliding counter only begins to drip, and the first reset seen may
-// be the tail of a longer window, most often a minute.
+// slack is added to a reset that may be a sliding counter's, which then only begins to drip.
 func (f *Forecast) slack() time.Duration {
 	if f.shape == drips {
 		return clock.Scale(f.period.length, firstDrop/f.size)
@@ -180,6 +179,7 @@ func (f *Forecast) slack() time.Duration {
 	if f.shape > still {
 		return 0
 	}
-	drop := clock.Scale(cmp.Or(f.latest.Window, 3*f.longest), firstDrop/f.size)
-	return min(drop, clock.Scale(f.longest, 0.08), maxSlack)
+	// The first reset seen may be the tail of a longer window, most often of a minute.
+	window := cmp.Or(f.latest.Window, max(f.longest, min(3*f.longest, time.Minute)))
+	return min(clock.Scale(window, firstDrop/f.size), clock.Scale(f.longest, slackPart), maxSlack)
 }

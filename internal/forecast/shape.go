@@ -44,14 +44,8 @@ var nextShape = [...][signs]shape{
 
 func (f *Forecast) dripping() bool { return f.shape >= drips }
 
-// see is the only place where the shape changes. What was earned as one kind does not count for the other.
-func (f *Forecast) see(s sign) {
-	was := f.dripping()
-	f.shape = nextShape[f.shape][s]
-	if f.dripping() != was {
-		f.trust, f.drip.measured, f.drip.from = 0, 0, nowhere
-	}
-}
+// see is the only place where the shape changes.
+func (f *Forecast) see(s sign) { f.shape = nextShape[f.shape][s] }
 
 // compare learns the shape from how the edge has grown since the anchor.
 func (f *Forecast) compare(s *sighting) {
@@ -67,7 +61,7 @@ func (f *Forecast) compare(s *sighting) {
 	case from.Left == 0:
 	case !f.dripping():
 		f.see(f.dripSign(s, &from, grown))
-		if min(grown, f.longest.Seconds()-1) > 1 { // a reset of over 2 s that brings several is not the time to the next token
+		if min(grown, s.Reset.Seconds()-1) > 1 { // a reset of over 2 s that brings several is not the time to the next token
 			f.drip.hope = cmp.Or(f.drip.hope, 1)
 		}
 		fallthrough
@@ -94,27 +88,27 @@ func (f *Forecast) growth(s, from *sighting) float64 {
 
 // dripSign returns what an answer shows of a drip that is not yet believed.
 func (f *Forecast) dripSign(s, from *sighting, grown float64) sign {
-	beforeReset := s.Back < from.reset.earliest
 	switch {
 	case f.price.costs == Exact:
-		refilled := !beforeReset && s.high-from.proven >= s.Size-from.Remaining
+		refilled := s.high-from.proven >= s.Size-from.Remaining
 		if grown > 0 && !refilled && !f.periodExplains(s) {
 			return dripped
 		}
-	case grown > 0 && beforeReset:
+	case grown > 0 && s.Back < from.reset.earliest:
 		return dripped
-	case s.Reset < 0:
-		if 0 < grown && grown < s.Size/2 {
-			return thin
-		}
 	case s.Basis == AsProbe && s.Left >= f.latest.reset.latest && s.Remaining < s.Size*thinPart:
 		return thin
 	}
 	return noSign
 }
 
-// thinPart is less of a quota than strangers leave of a window that has just opened.
-const thinPart = 0.25
+const (
+	// thinPart is less of a quota than strangers leave of a window that has just opened.
+	thinPart = 0.25
+
+	// recedeLeeway lets a bucket be known even if it is spent only a third faster than it fills.
+	recedeLeeway = 4
+)
 
 // recedes reports whether the reset has moved away as that of a bucket does: by about the time that the
 // credit spent meanwhile takes to return. A log's may move but keeps its length, and a sliding counter's jumps.
@@ -125,5 +119,5 @@ func (f *Forecast) recedes(s *sighting) bool {
 	}
 	moved := s.reset.earliest.Sub(near.reset.earliest) - 2*s.Rounding - f.margin()
 	explained := clock.Scale(s.Reset, (near.Remaining-s.Remaining)/max(s.Size-s.Remaining, 1))
-	return 0 < moved && moved <= 4*explained && s.wholeReset() > near.wholeReset()+jitter
+	return 0 < moved && moved <= recedeLeeway*explained && s.wholeReset() > near.wholeReset()+jitter
 }

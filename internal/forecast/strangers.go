@@ -12,6 +12,7 @@ func (f *Forecast) SuspectStrangers() {
 	f.price.quiet = 0
 	if f.price.costs == Exact {
 		f.price.costs = Shared
+		f.drip.measured, f.drip.brought = 0, 0 // the totals that they rest on were wrong
 		f.see(crowded)
 	}
 }
@@ -63,34 +64,17 @@ func (f *Forecast) scatter(c *Claim) time.Duration {
 	if f.price.costs != Shared || f.told() {
 		return 0
 	}
-	spread := min(f.longest/20, 5*jitter)
-	if f.dripping() {
-		spread = min(clock.Seconds(c.Weight*f.Price()/f.dripRate()), f.horizon())
-	}
-	spread = max(spread, time.Duration(f.crowding))
+	spread := max(min(f.longest/20, 5*jitter), time.Duration(f.crowding))
 	if f.plentiful() { // coming late would cost more than meeting them
 		spread = min(spread, f.longest/20)
 	}
 	return clock.Scale(min(spread, c.MaxScatter), f.latest.Luck)
 }
 
-// turn returns the earliest that strangers allow for a request, whatever its credit.
-func (f *Forecast) turn(c *Claim) instant {
-	last := f.sent.last()
-	if f.price.costs != Shared || c.Line == Hurried {
-		return 0
-	}
-	if last.Sub(f.latest.Back) > staleCredit { // they spend old credit too, so after a lull one goes ahead
+// checkedAt returns when to stop waiting for the request that went ahead after a lull, or 0. Strangers spend old credit too.
+func (f *Forecast) checkedAt(c *Claim) instant {
+	if last := f.sent.last(); f.price.costs == Shared && c.Line != Hurried && last.Sub(f.latest.Back) > staleCredit {
 		return last.Add(c.Patience)
 	}
-
-	// A price alone would keep each to the share that it happens to have. All see
-	// the same bucket, so spacing requests by how empty it is brings them to one rate.
-	remaining := max(f.latest.Remaining, c.Weight*f.Price(), 1)
-	contested := min(f.Price()-1, 1) * f.most / 2 // little of it, if strangers take little
-	if f.shape != fills {
-		return 0
-	}
-	gap := clock.Seconds(c.Weight / f.dripRate() * contested / remaining * (0.5 + f.latest.Luck) / 2)
-	return last.Add(min(gap, f.longest))
+	return 0
 }
