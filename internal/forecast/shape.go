@@ -118,6 +118,6 @@ func (f *Forecast) recedes(s *sighting) bool {
 		*near = *s
 	}
 	moved := s.reset.earliest.Sub(near.reset.earliest) - 2*s.Rounding - f.margin()
-	explained := clock.Scale(s.Reset, (near.Remaining-s.Remaining)/max(s.Size-s.Remaining, 1))
+	explained := clock.Scale(s.Reset, (near.Remaining-s.Remaining)/max(f.most-s.Remaining, 1))
 	return 0 < moved && moved <= recedeLeeway*explained && s.wholeReset() > near.wholeReset()+jitter
 }
