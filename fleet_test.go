@@ -147,7 +147,7 @@ func TestFleetDoesNotSlowAJobThatFits(t *testing.T) {
 		alone := runJob(t, srv.URL, 400, 20, pacer.NewTransport(srv.Transport()))
 		together := runJob(t, srv.URL, 400, 2, fleet.replicas(10, srv.Transport())...)
 		t.Logf("%v alone, %v together", alone, together)
-		assert.Less(t, together, alone*3/2, "each call adds two exchanges to 50 ms")
+		assert.Less(t, together, alone*11/10)
 		assert.Zero(t, srv.Refused())
 	})
 }
@@ -277,8 +277,10 @@ func (busyFleet) Swap(context.Context, string, uint64, pacer.FleetRecord) (pacer
 
 func TestReplicaThatLosesEveryRaceGoesOnAlone(t *testing.T) {
 	fleetBubble(t, func(t *testing.T) {
-		rt := pacer.NewTransport(newWire(replyOK), pacer.WithFleet(busyFleet{}))
-		requireBetween(t, runJob(t, apiURL, 100, 4, rt), 2*time.Second, 3*time.Second)
+		events := &journal{}
+		rt := pacer.NewTransport(newWire(replyOK), pacer.WithFleet(busyFleet{}), events.option())
+		assert.Less(t, runJob(t, apiURL, 100, 4, rt), 3*time.Second)
+		assert.Contains(t, events.story(), "fleet_down")
 	})
 }
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -37,10 +38,10 @@ const maxNews = 32
 
 // Settle learns from the end of a request.
 func (m *Member) Settle(r *Request, t *Ticket, a *Answer) {
-	rt := m.view.nearest(r.Group)
 	seen := routeNews{route: route{Group: routeOf(r.Group), Links: make([]link, 0, 4)}}
+	rt := m.view.nearest(r.Group)
 	for i := range a.Heard {
-		k, urgent := m.hear(r, t, a, &a.Heard[i], rt)
+		k, urgent := m.hear(r, t, a, &a.Heard[i], cmp.Or(m.newRoute(seen.Group), rt))
 		seen.Links, t.News = append(seen.Links, k), t.News || urgent
 		m.owed = m.owed || urgent
 	}
@@ -116,6 +117,9 @@ func (p *purse) count(r *reading, c *counter) {
 		p.unsent.spent.Forget(r.Left.Add(-2 * c.span()))
 	}
 	p.unsent.spent.Spend(r.Weight, r.Left)
+	if p.repeats++; r.Remaining != p.heard.Remaining || r.Remaining < r.Weight {
+		p.repeats = 0
+	}
 	if r.Remaining == 0 {
 		p.unsent.zeros++
 	}
@@ -128,7 +132,7 @@ func (m *Member) tellApart(k *link, r *reading, g *request.Group) {
 	if c == nil {
 		return
 	}
-	for _, earlier := range [...]*reading{&c.Reading, &m.purse(key).heard} {
+	for _, earlier := range [...]*reading{&c.Reading, &c.Anchor, &m.purse(key).heard} {
 		switch {
 		case !r.contradicts(earlier, c.Size):
 		case r.Path == earlier.Path:
@@ -139,9 +143,17 @@ func (m *Member) tellApart(k *link, r *reading, g *request.Group) {
 	}
 }
 
+// newRoute returns the route of a group that is on its way to the store, or nil.
+func (m *Member) newRoute(g request.Group) *route {
+	if i := slices.IndexFunc(m.routes, func(n routeNews) bool { return n.Group == g }); i >= 0 {
+		return &m.routes[i].route
+	}
+	return nil
+}
+
 // isNews reports whether the route that a request was sent by is not good enough for others like it.
 func (m *Member) isNews(seen *routeNews, rt *route, t *Ticket) bool {
-	if slices.ContainsFunc(m.routes, func(n routeNews) bool { return n.Group == seen.Group }) || m.view.knows(seen) {
+	if m.newRoute(seen.Group) != nil || m.view.knows(seen) {
 		return false
 	}
 	if rt == nil || rt.Group == seen.Group || t.scout || len(rt.Links) != len(seen.Links) {

@@ -29,6 +29,7 @@ type counter struct {
 	Misses   int // recent refusals
 	MissedAt clock.Instant
 	Zeros    int  // admitted answers that said nothing remains, or -1 once one said otherwise
+	Stills   int  // readings in a row that left the same credit, too soon for a drip
 	Wide     bool // a scout was refused: new areas of the API spend it too
 
 	Spent   tally.Log

@@ -17,9 +17,10 @@ type exchange struct {
 	rtt     time.Duration
 	clock   fleetClock
 
-	writing *draft // on its way to the store
-	losses  int    // races lost since a write last won
-	rewrite bool   // the store has lost the record, or cannot date it
+	writing  *draft // on its way to the store
+	losses   int    // races lost since a write last won
+	crowding int    // the most that were lost in a row
+	rewrite  bool   // the store has lost the record, or cannot date it
 
 	owed      bool // an answer has brought news
 	wantsView bool // a request needs it read again
@@ -48,7 +49,11 @@ const (
 	// A round is the time in which each busy replica writes once. A record takes one write
 	// for each round trip at best, and replicas that use more than a part of those mostly collide.
 	shortestRound = time.Second
+	longestRound  = 4 * time.Second
 	tripsPerWrite = 2.5
+
+	// heartbeat is how often a replica that only waits writes, to keep its share.
+	heartbeat = rosterTerm / 2
 
 	// leaseGrace is how long a lease outlasts the write that should have renewed it.
 	leaseGrace = 2 * time.Second
@@ -56,15 +61,13 @@ const (
 
 func (m *Member) fresh(now clock.Instant) bool { return m.readAt != 0 && now.Sub(m.readAt) < freshFor }
 
-// active counts the replicas that have written within a few rounds, and this one.
+// active counts this replica, and those that have written since even a waiting one must have.
 func (m *Member) active(now clock.Instant) int {
-	return 1 + m.view.others(m.id, now.Add(-2*(leaseGrace+m.roundOf(len(m.view.Replicas)))))
+	return 1 + m.view.others(m.id, now.Add(-heartbeat-longestRound))
 }
 
-func (m *Member) round(now clock.Instant) time.Duration { return m.roundOf(m.active(now)) }
-
-func (m *Member) roundOf(replicas int) time.Duration {
-	return max(shortestRound, clock.Scale(m.rtt, tripsPerWrite*float64(replicas)))
+func (m *Member) round(now clock.Instant) time.Duration {
+	return min(max(clock.Scale(m.rtt, tripsPerWrite*float64(m.active(now))), shortestRound), longestRound)
 }
 
 // leasesEnd returns when this replica's leases end, or 0 if it holds nothing.
@@ -144,7 +147,7 @@ func (m *Member) writeAt(now clock.Instant) clock.Instant {
 	}
 	if wanted {
 		// Whoever waits writes off the dead, each at a moment of its own, and keeps its share while it waits.
-		at = min(at, m.wroteAt.Add(rosterTerm/2))
+		at = min(at, m.wroteAt.Add(heartbeat))
 		if expiry := m.view.nextExpiry(m.id); expiry != clock.Never {
 			at = min(at, expiry.Add(m.scatter(shortLinger)))
 		}
@@ -179,9 +182,9 @@ func (m *Member) pollInterval(p *purse, c *counter, quick time.Duration, now clo
 	turn := m.turnAt(claim{p, c, p.weight}, false, now)
 	switch {
 	case opens > refreshAfter:
-		return max(min(opens/2, longestPoll), refreshAfter)
+		return max(min(opens/2, now.Sub(m.began)/2, longestPoll), refreshAfter) // at first, others may still be joining
 	case place.need > c.capacity():
-	case turn == clock.Never || c.Refill != drips && turn.Sub(now) > refreshAfter:
+	case turn == clock.Never || (c.Refill != drips || p.doubts()) && turn.Sub(now) > quick:
 		return max(quick, opens) // a reading, or a lease that is given back, may let it go much sooner
 	}
 	return max(quick, min(refreshAfter, c.Period/8))
@@ -248,7 +251,7 @@ func (m *Member) tellNews(r *record, now clock.Instant) {
 }
 
 func (m *Member) tellPurse(r *record, p *purse, now clock.Instant) {
-	p.sending, p.unsent, p.kept = p.unsent, report{}, 0
+	p.sending, p.unsent, p.kept, p.asking = p.unsent, report{}, 0, false
 	c := r.counter(&p.key)
 	if c == nil {
 		if read := &p.sending.reading; read.Back == 0 || p.key.Owner[request.ID] != 0 && !read.scarce(p.key.Limit) {
@@ -295,6 +298,7 @@ func (m *Member) Receive(reply Reply) (sound bool) {
 	}
 	if wrote && reply.Outcome != Stored {
 		m.losses++
+		m.crowding = max(m.crowding, m.losses-1)
 	} else {
 		m.Finish(reply.Back)
 	}
@@ -319,7 +323,9 @@ func (m *Member) commit(now clock.Instant) {
 	m.view, m.data, m.writing = m.writing.record, m.writing.data, nil
 	m.wroteAt, m.losses, m.rewrite, m.leasing, m.spell = now, 0, false, false, spell{}
 	for key, p := range m.purses {
-		p.sending = report{}
+		if p.sending = (report{}); p.asking {
+			p.askedAt = now
+		}
 		if key != statedKey && p.unsent.empty() && p.inFlight <= crumb && !p.wanted && now.Sub(p.usedAt) > rosterTerm {
 			delete(m.purses, key)
 		}

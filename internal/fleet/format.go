@@ -56,6 +56,7 @@ func (c *counter) code(e *codec) {
 	e.require(0 <= c.Misses && c.Misses <= maxMisses)
 	e.instant(&c.MissedAt)
 	integer(e, &c.Zeros)
+	integer(e, &c.Stills)
 	e.flag(&c.Wide)
 	list(e, &c.Spent, codeMark)
 	list(e, &c.Flights, (*flight).code)

@@ -359,7 +359,7 @@ func (m *Member) Take(r *Request, now clock.Instant) Ticket {
 }
 
 func (p *purse) send(weight float64, c *counter, now clock.Instant) {
-	p.sent.Forget(now.Add(-max(c.span(), appetiteSpan)))
+	p.sent.Forget(now.Add(-max(fairPeriods*c.span(), appetiteSpan)))
 	p.sent.Spend(weight, now)
 	p.unsent.leased += weight
 	p.weight, p.usedAt = weight, now

@@ -18,14 +18,17 @@ type purse struct {
 	kept            float64 // while it is, the most that may be spent of the old leases
 
 	heard    reading // the latest of its own
+	repeats  int     // answers in a row that left the same credit
 	unheard  int     // answers in a row that did not mention the quota
 	inFlight float64
 	sent     tally.Log // lately
 	usedAt   clock.Instant
 
-	weight float64 // of the latest request
-	wanted bool    // a request waits for it
-	asked  float64 // the slice that the latest write asked for
+	weight  float64 // of the latest request
+	wanted  bool    // a request waits for it
+	asking  bool    // the write under way asks for more
+	askedAt clock.Instant
+	asked   float64 // the slice that the latest write asked for
 }
 
 // A report is what a replica has to tell of a counter.
@@ -85,11 +88,21 @@ const (
 	// appetiteSpan is the recent past from which a replica judges what it will need.
 	appetiteSpan = 2 * time.Second
 
+	// maxBoldness is the most that it asks for, in times what it has spent in that span.
+	maxBoldness = 4
+
+	// Shares are evened out over fairPeriods. A replica that has had its own still lines up for leastPart of a slice.
+	fairPeriods = 3
+	leastPart   = 0.125
+
 	// A lease of so small a part of a stated limit is missed by nobody. It lasts a
 	// whole period, so that a scope that is seldom used needs no round trip.
 	pettyPart = 1.0 / 4096
 	maxPetty  = 16
 )
+
+// doubts reports whether the quota has stood still for several answers, with credit left.
+func (p *purse) doubts() bool { return p.repeats >= 2 }
 
 // unreported returns the weight that has left and is still in the replica's leases.
 func (p *purse) unreported() float64 { return p.unsent.leased + p.sending.leased }
@@ -138,33 +151,70 @@ func (m *Member) slice(p *purse, c *counter, now clock.Instant) float64 {
 	if now >= p.idleAt(c, now) || p.free(c, p.weight) || m.opensAt(p, c, p.weight) > soon {
 		return 0
 	}
-	n, credit := float64(m.active(now)), c.creditBy(soon)
-	free, lately := c.creditBy(now)-c.leased(), p.sent.After(now.Add(-c.Period))
+	free := c.creditBy(now) - c.leased()
+	appetite, part := m.appetite(p, c, free < p.weight, now), m.part(p, c, free, now, soon)
+	requests := min(math.Floor(appetite/p.weight+crumb), max(math.Ceil(part/p.weight-crumb), 1))
+	return max(requests*p.weight, min(c.petty(), math.Floor(free)))
+}
 
+// appetite returns how much the replica could use.
+func (m *Member) appetite(p *purse, c *counter, dry bool, now clock.Instant) float64 {
 	// What a program leaves of a stated limit when it ends is lost. So one that
 	// has only just begun, and has the store to itself, takes little in advance.
-	age := now.Sub(m.began)
-	appetite := min(0.5+age.Seconds()+float64(m.losses), 4) * p.sent.After(now.Add(-appetiteSpan))
-	part := credit / n
-	switch owed := c.capacity()/n - lately; {
-	case free < p.weight: // it has had to wait, so the recent past says little
-		appetite = max(appetite, 2*lately)
-		if c.Refill != drips { // credit that comes in a burst is spent sooner in small slices, if the store keeps up
-			part *= min(max(2*tripsPerWrite*n*m.rtt.Seconds(), 0.2), 1)
-		}
-	case owed > 0:
-		part = max(part, min(free, owed))
-	case n > 1:
-		part /= 4
+	boldness := min(0.5+now.Sub(m.began).Seconds()+float64(m.losses), maxBoldness)
+	span := appetiteSpan
+	if dry { // it has had to wait, so the last moments say little
+		span = max(span, c.Period)
 	}
-	if age < shortestRound { // others that start with it have yet to be counted
-		part = min(part, c.capacity()/16)
-	}
+	appetite := boldness * p.sent.After(now.Add(-span))
 	if p.wanted {
 		appetite = max(appetite, float64(max(m.waiting, 1))*p.weight)
 	}
-	requests := min(math.Floor(appetite/p.weight+crumb), max(math.Ceil(part/p.weight-crumb), 1))
-	return max(requests*p.weight, min(c.petty(), math.Floor(free)))
+	return appetite
+}
+
+// part returns the most that the replica may lease. Where credit comes evenly, equal
+// slices in a line are fair. Where it comes in bursts, those that had less get more.
+func (m *Member) part(p *purse, c *counter, free float64, now, soon clock.Instant) float64 {
+	n := float64(m.active(now))
+	part := c.creditBy(soon) / n
+	if c.Refill == drips || c.concurrent() || c.Period == 0 {
+		return part
+	}
+	dry, end := free < p.weight, now
+	if dry {
+		end = soon
+	}
+	switch owed := m.sharesOwed(p, c, end); {
+	case dry: // a burst is spent sooner in small slices, if the store keeps up
+		part *= min(max(owed, leastPart), 2) * min(max(2*tripsPerWrite*n*m.rtt.Seconds(), 0.2), 1)
+	case owed > 0:
+		part = min(free, min(owed, 2)*c.capacity()/n)
+	}
+	if m.young(now) { // the races that it loses show how many there are
+		part = min(part, c.capacity()/(16+8*float64(m.crowding)))
+	}
+	return part
+}
+
+// young reports whether replicas that started with this one may have yet to be counted.
+func (m *Member) young(now clock.Instant) bool { return now.Sub(m.began) < 2*shortestRound }
+
+// sharesOwed returns how many shares of a counter the replica has yet to have, of the last few periods up to a time.
+func (m *Member) sharesOwed(p *purse, c *counter, end clock.Instant) float64 {
+	periods := min(math.Ceil(float64(end.Sub(m.began)+1)/float64(max(c.Period, 1))), fairPeriods)
+	return periods - p.sent.After(end.Add(-clock.Scale(c.Period, fairPeriods-0.5)))*float64(m.active(end))/c.capacity()
+}
+
+// asksAt returns when the replica may ask for more. One that has had its share lets every other
+// write first, or its fresh copy of the record would win every race.
+func (m *Member) asksAt(p *purse, c *counter, now clock.Instant) clock.Instant {
+	busy := m.view.others(m.id, now.Add(-m.round(now)))
+	had := m.sharesOwed(p, c, now) <= 0 || m.young(now) && p.sent.After(0) > c.capacity()/32
+	if !had || busy == 0 || c.Refill == drips || c.concurrent() || c.creditBy(now) <= c.leased() {
+		return 0
+	}
+	return p.askedAt.Add(clock.Scale(m.rtt, 2*tripsPerWrite*float64(busy)))
 }
 
 // renew tells a counter what the purse has to report, and brings the replica's leases to a slice.
@@ -191,7 +241,7 @@ func (m *Member) renew(p *purse, c *counter, now clock.Instant) {
 		held = c.held(m.id)
 	}
 	p.kept = p.sending.leased + held
-	if held <= p.asked/2 || held < min(p.weight, p.asked) {
+	if p.asking = (held <= p.asked/2 || held < min(p.weight, p.asked)) && m.asksAt(p, c, now) <= now; p.asking {
 		c.Leases = append(c.Leases, lease{Replica: m.id, Amount: p.asked - held})
 		c.shorten(m.id, 0, false) // which drops an empty one
 	}
@@ -204,13 +254,14 @@ func (m *Member) reportAt(p *purse, c *counter, now clock.Instant) clock.Instant
 		return timeIf(p.unsent.reading.Back != 0 && p.heard.scarce(p.key.Limit), now)
 	}
 	held := c.held(m.id)
-	if p.free(c, p.weight) {
-		return timeIf(held > 0 || c.flies(m.id) && p.inFlight <= crumb, p.usedAt.Add(shortLinger))
-	}
 	left := held - p.unreported()
 	switch {
-	case p.urgent(c) || p.countedTwice(c, left) || m.misfits(p, c, left, now):
+	case p.free(c, p.weight):
+		return p.freeReportAt(c, m.id, now)
+	case p.urgent(c) || p.countedTwice(c, left):
 		return now
+	case m.misfits(p, c, left, now):
+		return m.asksAt(p, c, now)
 	case held <= c.petty() && held > 0 && left >= 0:
 		return clock.Never
 	case left < p.weight && !p.unsent.empty() && c.Refill == byPeriod: // a log counts it alike, reported or not
@@ -221,6 +272,14 @@ func (m *Member) reportAt(p *purse, c *counter, now clock.Instant) clock.Instant
 		return p.idleAt(c, now)
 	}
 	return clock.Never
+}
+
+// freeReportAt is reportAt for a replica that needs no lease. Those that still wait must hear that there is plenty.
+func (p *purse) freeReportAt(c *counter, id uint32, now clock.Instant) clock.Instant {
+	if c.Refill != ignored && p.unsent.reading.Left >= c.Reading.Back && c.Reading.scarce(int64(c.Size)) {
+		return now
+	}
+	return timeIf(c.held(id) > 0 || c.flies(id) && p.inFlight <= crumb, p.usedAt.Add(shortLinger))
 }
 
 // countedTwice reports whether the line is held up by requests of this replica
@@ -251,6 +310,9 @@ func (p *purse) urgent(c *counter) bool {
 	}
 	if r.Refused {
 		return !known.Refused || r.Left >= known.Back
+	}
+	if p.doubts() && p.inFlight <= crumb && c.Misses == 0 {
+		return true // the headers may be false, which only a quick succession of readings can show
 	}
 	// Only a reading moves a line that has no forecast.
 	waits := c.leased() > c.proven() && !c.forecasts()

@@ -73,6 +73,11 @@ func (r *record) open(key Key) *counter {
 		})
 		r.Counters = slices.DeleteFunc(r.Counters, func(c *counter) bool { return c == least })
 	}
+	for _, c := range r.Counters {
+		if c.Quota == key.Quota && c.Owner != key.Owner && c.Owner.Holds(key.Owner) { // it had been taken for this one too
+			c.Refill, c.Anchor = unknown, reading{}
+		}
+	}
 	c := newCounter(key)
 	r.Counters = append(r.Counters, c)
 	return c

@@ -38,7 +38,7 @@ const (
 	rounding = time.Second
 
 	// maxZeros is how often a server may admit a request, while it has only
-	// ever said that nothing remains, before its word is ignored.
+	// ever said that nothing remains, before its word is ignored. So too if its count stands still.
 	maxZeros = 3
 )
 
@@ -198,6 +198,9 @@ func (c *counter) learnRefill(old *reading) {
 	if r.Left.Sub(c.MissedAt) > missMemory*max(c.Period, blindWait) {
 		c.Misses = 0
 	}
+	if c.Stills++; !c.standsStill(old) {
+		c.Stills = 0
+	}
 	if r.Refused {
 		c.miss()
 	} else if c.Misses < maxMisses && c.Refill != ignored {
@@ -208,10 +211,17 @@ func (c *counter) learnRefill(old *reading) {
 	}
 }
 
+// standsStill reports whether a request has left the credit as it was, although hardly any can have dripped back.
+func (c *counter) standsStill(old *reading) bool {
+	r := &c.Reading
+	dripped := c.Size * r.Back.Sub(old.Left).Seconds() / max(c.Period, time.Millisecond).Seconds()
+	return c.Refill == drips && c.Misses == 0 && !c.estimated() && r.Left >= old.Back && r.Remaining == old.Remaining && dripped < r.Weight/4
+}
+
 // explainGain returns the refill that accounts for what has come back since the anchor, before the reset.
 func (c *counter) explainGain() refill {
 	a, r := &c.Anchor, &c.Reading
-	if c.Zeros >= maxZeros && c.Size > 1 && c.Window == 0 {
+	if c.Zeros >= maxZeros && c.Size > 1 && c.Window == 0 || c.Stills >= maxZeros {
 		return ignored
 	}
 	if r.Back >= a.Earliest || c.concurrent() {
@@ -236,7 +246,7 @@ func (c *counter) explainCount(gain float64) refill {
 	byLog := c.Spent.After(a.Left.Add(-c.Period-slack)) - c.Spent.SurelyAfter(r.Back.Add(slack-c.Period))
 	byDrip := c.Size * r.Back.Sub(a.Left).Seconds() / max(c.Period, time.Millisecond).Seconds()
 	switch {
-	case gain-byLog > 4*byDrip+maxZeros*r.Weight && c.Misses == 0: // no quota of this size and period gives so much
+	case gain-byLog > 4*byDrip+maxZeros*r.Weight && r.Remaining >= a.Remaining && c.Misses == 0: // no such quota gives so much
 		return ignored
 	case c.Refill == mayDrip && gain > 2*byDrip+r.Weight:
 		return unknown

@@ -122,7 +122,7 @@ func (s *spell) presume(r *record, m *Member, now clock.Instant) {
 	if !s.alone() || c.Size == 0 || r.others(m.id, s.since.Add(freshFor)) > 0 {
 		return // if another has written, it has seen to this, or the store was never down for it
 	}
-	until := now.Add(leaseGrace + m.roundOf(len(r.Replicas)))
+	until := now.Add(leaseGrace + m.round(now))
 	share := math.Ceil(c.creditBy(until) / float64(len(r.Replicas)))
 	for i := range r.Replicas {
 		if p := &r.Replicas[i]; p.ID != m.id && share > 0 {
