@@ -43,7 +43,12 @@ func launch(t *testing.T, args ...string) *process {
 	t.Helper()
 	self, err := os.Executable()
 	require.NoError(t, err)
-	p := &process{Cmd: exec.CommandContext(t.Context(), self, args...), t: t}
+	return launchProgram(t, self, args...)
+}
+
+func launchProgram(t *testing.T, program string, args ...string) *process {
+	t.Helper()
+	p := &process{Cmd: exec.CommandContext(t.Context(), program, args...), t: t}
 	p.Env = append(os.Environ(), "PACER_TEST_AS_MAIN=1", "GORACE=atexit_sleep_ms=0 halt_on_error=1")
 	p.Stdout, p.Stderr = p, p
 	require.NoError(t, p.Start())

@@ -181,10 +181,12 @@ func (m *Member) pollInterval(p *purse, c *counter, quick time.Duration, now clo
 	place, _ := c.place(m.id, p.unreported()+p.weight)
 	turn := m.turnAt(claim{p, c, p.weight}, false, now)
 	switch {
+	case p.doubts():
+		return quick
 	case opens > refreshAfter:
 		return max(min(opens/2, now.Sub(m.began)/2, longestPoll), refreshAfter) // at first, others may still be joining
 	case place.need > c.capacity():
-	case turn == clock.Never || (c.Refill != drips || p.doubts()) && turn.Sub(now) > quick:
+	case turn == clock.Never || c.Refill != drips && turn.Sub(now) > refreshAfter:
 		return max(quick, opens) // a reading, or a lease that is given back, may let it go much sooner
 	}
 	return max(quick, min(refreshAfter, c.Period/8))

@@ -101,8 +101,8 @@ const (
 	maxPetty  = 16
 )
 
-// doubts reports whether the quota has stood still for several answers, with credit left.
-func (p *purse) doubts() bool { return p.repeats >= 2 }
+// doubts reports whether the quota has stood still for a few answers, with credit left. After many, that has been looked into.
+func (p *purse) doubts() bool { return 2 <= p.repeats && p.repeats < 12 }
 
 // unreported returns the weight that has left and is still in the replica's leases.
 func (p *purse) unreported() float64 { return p.unsent.leased + p.sending.leased }
@@ -211,10 +211,13 @@ func (m *Member) sharesOwed(p *purse, c *counter, end clock.Instant) float64 {
 func (m *Member) asksAt(p *purse, c *counter, now clock.Instant) clock.Instant {
 	busy := m.view.others(m.id, now.Add(-m.round(now)))
 	had := m.sharesOwed(p, c, now) <= 0 || m.young(now) && p.sent.After(0) > c.capacity()/32
-	if !had || busy == 0 || c.Refill == drips || c.concurrent() || c.creditBy(now) <= c.leased() {
+	if c.creditBy(now) <= c.leased() {
+		had = m.sharesOwed(p, c, now.Add(m.round(now)+refreshAfter)) <= 0
+	}
+	if !had || busy == 0 || c.Refill == drips || c.concurrent() {
 		return 0
 	}
-	return p.askedAt.Add(clock.Scale(m.rtt, 2*tripsPerWrite*float64(busy)))
+	return p.askedAt.Add(min(clock.Scale(m.rtt, 2*tripsPerWrite*float64(busy)), c.Period/2))
 }
 
 // renew tells a counter what the purse has to report, and brings the replica's leases to a slice.
@@ -230,13 +233,15 @@ func (m *Member) renew(p *purse, c *counter, now clock.Instant) {
 	}
 	c.confirmPeriod()
 
-	c.Leases = slices.DeleteFunc(c.Leases, func(l lease) bool { return l.Replica == m.id && l.Amount < p.weight-crumb })
+	c.Leases = slices.DeleteFunc(c.Leases, func(l lease) bool {
+		return l.Replica == m.id && (l.Amount < p.weight-crumb || m.spell.alone())
+	})
 	held := c.held(m.id)
 	p.asked = m.slice(p, c, now)
 	if p.asked == 0 && held <= c.petty() {
 		p.asked = held
 	}
-	if m.spell.alone() || held > 2*p.asked {
+	if held > 2*p.asked {
 		c.shorten(m.id, held-min(held, p.asked), false)
 		held = c.held(m.id)
 	}

@@ -110,17 +110,27 @@ func (c *counter) probeAt(weight float64, belief time.Duration) clock.Instant {
 		at = r.Back.Add(max(blindWait, r.Back.Sub(c.Spent.Last())*time.Duration(min(len(c.Spent), 1))))
 	}
 	at = min(at, c.refillsAt(weight), r.Back.Add(belief))
-	for _, f := range c.Flights {
-		if f.Replica == 0 && weight <= c.weigh(r.Remaining) {
-			at = min(at, f.At) // only an answer can tell whether it was spent
-		}
-	}
+	at = min(at, c.unsureSince(weight))
 	for _, f := range c.Flights {
 		if f.Replica != 0 && f.At >= r.Back { // it may have taken what was to come, and its answer will tell
 			at = max(at, f.At.Add(probePatience))
 		}
 	}
 	return at
+}
+
+// unsureSince returns when a weight of credit came to hang on requests that will never be answered, or Never.
+// Only a new answer can tell whether those were counted.
+func (c *counter) unsureSince(weight float64) clock.Instant {
+	at, credit := clock.Never, c.weigh(c.Reading.Remaining)
+	for _, f := range c.Flights {
+		if f.Replica == 0 {
+			at = min(at, f.At)
+		} else {
+			credit -= f.Amount
+		}
+	}
+	return timeIf(weight <= credit, at)
 }
 
 // refillsAt returns when a weight is likely to have come back before the reset, or Never.

@@ -82,6 +82,9 @@ func (m *Member) checkAlone(r *Request, now clock.Instant) (h Hold) {
 		if m.spell.replicas > 1 {
 			share.Kind = queue.Open // the store may be back sooner
 		}
+		if m.writing != nil { // what leaves now would be in neither its share nor a lease
+			share.Until, share.Kind, share.Unasked = max(share.Until, now.Add(contactStep)), queue.Open, true
+		}
 		h.extend(share)
 	}
 	return h

@@ -1,0 +1,94 @@
+package fleet
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"example.com/pacer/internal/clock"
+	"example.com/pacer/internal/tally"
+)
+
+func after(seconds float64) clock.Instant { return t0.Add(clock.Seconds(seconds)) }
+
+// answer has a counter of 100 hear of a request that left at a time, and of so many that were spent with it.
+func answer(c *counter, at, spent, remaining, resetAt float64) {
+	c.Spent.Spend(spent, after(at))
+	c.read(reading{
+		Left: after(at), Back: after(at + 0.01), Remaining: remaining, Weight: 1,
+		Reset: clock.Seconds(resetAt - at), Earliest: after(resetAt - 1), Due: after(resetAt),
+	})
+	c.confirmPeriod()
+}
+
+func TestRefillIsToldFromReadings(t *testing.T) {
+	for want, readings := range map[refill][][4]float64{
+		unknown:  {{0, 1, 99, 60}, {1, 99, 0, 60}},
+		byPeriod: {{0, 1, 99, 60}, {1, 99, 0, 60}, {62, 1, 99, 122}},
+		drips:    {{0, 99, 1, 60}, {2, 1, 3, 60}},
+		mayDrip:  {{0, 1, 99, 60}, {1, 99, 0, 60}, {60.5, 1, 0, 120}},
+		ignored:  {{0, 1, 50, 60}, {0.5, 30, 50, 60}},
+	} {
+		c := newCounter(Key{Quota: Quota{Unit: "requests", Limit: 100}})
+		for _, r := range readings {
+			answer(c, r[0], r[1], r[2], r[3])
+		}
+		assert.Equal(t, want, c.Refill, readings)
+	}
+}
+
+func TestPlaceCountsAllThatIsAhead(t *testing.T) {
+	c := counter{Leases: []lease{{1, 12, false}, {2, 5, false}, {3, 4, false}, {2, 5, false}}}
+	for amount, need := range map[float64]float64{1: 13, 5: 17, 6: 22} {
+		p, found := c.place(2, amount)
+		require.True(t, found)
+		assert.Equal(t, place{need: need}, p)
+	}
+	_, found := c.place(2, 11)
+	assert.False(t, found)
+}
+
+func TestSilentReplicaHasSpentOnlyWhatCameToItsTurn(t *testing.T) {
+	r := NewMember(1, Limits{Stated: tally.Limit{Count: 10, Period: time.Minute}}, t0).view
+	r.Replicas = []replica{{2, t0, after(3)}, {3, t0, after(3)}}
+	r.Stated.Spent.Spend(4, t0)
+	r.Stated.Leases = []lease{{2, 6, false}, {3, 5, false}}
+	r.tidy(after(4), time.Hour)
+	assert.Empty(t, r.Stated.Leases)
+	assert.Equal(t, 10.0, r.Stated.Spent.After(0))
+
+	r.tidy(t0.Add(2*rosterTerm), time.Hour)
+	assert.Empty(t, r.Replicas)
+}
+
+func TestSharesAddUpToWhatIsFree(t *testing.T) {
+	limit, total := tally.Limit{Count: 100, Period: time.Minute}, 0
+	for rank := range 7 {
+		s := spell{since: t0, replicas: 7, rank: rank, before: tally.Log{{From: t0, At: t0, Amount: 60}}}
+		for ; s.readyAt(limit, t0, t0) <= t0; total++ {
+			limit.Send(&s.sent, t0)
+		}
+	}
+	assert.Equal(t, 40, total)
+}
+
+func TestBoardVouchesOnlyWhileFreshAndWithNoNews(t *testing.T) {
+	var writer, reader Board
+	reply := Reply{Began: t0, Back: t0, StoreNow: t0.Add(time.Hour)}
+	writer.Receive(reply)
+	require.True(t, writer.Post(5, after(10)))
+	reply.Outcome = Changed
+	reply.Data, _ = writer.Draft(t0)
+	reader.Receive(reply)
+
+	quiet := func(s Slot, at float64) bool {
+		quiet, _ := reader.Quiet(s, after(at))
+		return quiet
+	}
+	assert.False(t, quiet(5, 0))
+	assert.True(t, quiet(6, 0))
+	assert.False(t, quiet(6, 1))
+	assert.False(t, reader.Post(5, after(20)), "the grace covers it")
+}
