@@ -211,7 +211,7 @@ func WithLogger(logger *slog.Logger) Option {
 
 // WithFleet shares credit and pauses with the other replicas that use the same
 // store. Package redisstore provides one. By default a Transport paces alone.
-// While the store is down, a check on it may outlast a call by two seconds.
+// Its round trips are made in the background, and may outlast the last call by a few seconds.
 func WithFleet(fleet Fleet) Option {
 	return func(s *settings) {
 		mustHold(fleet != nil, "WithFleet", "the fleet is nil")

@@ -181,16 +181,10 @@ func (m *Member) part(p *purse, c *counter, free float64, now, soon clock.Instan
 	if c.Refill == drips || c.concurrent() || c.Period == 0 {
 		return part
 	}
-	dry, end := free < p.weight, now
-	if dry {
-		end = soon
+	if free < p.weight { // a burst is spent sooner in small slices, if the store keeps up
+		part *= min(max(m.sharesOwed(p, c, soon), leastPart), 2) * min(max(2*tripsPerWrite*n*m.rtt.Seconds(), 0.2), 1)
 	}
-	switch owed := m.sharesOwed(p, c, end); {
-	case dry: // a burst is spent sooner in small slices, if the store keeps up
-		part *= min(max(owed, leastPart), 2) * min(max(2*tripsPerWrite*n*m.rtt.Seconds(), 0.2), 1)
-	case owed > 0:
-		part = min(free, min(owed, 2)*c.capacity()/n)
-	}
+	part = max(part, min(c.creditBy(now), min(m.sharesOwed(p, c, now), 2)*c.capacity()/n))
 	if m.young(now) { // the races that it loses show how many there are
 		part = min(part, c.capacity()/(16+8*float64(m.crowding)))
 	}

@@ -141,7 +141,8 @@ func (c *counter) refillsAt(weight float64) clock.Instant {
 	case c.Refill == mayDrip || c.Refill == drips:
 		return c.dripsTo(2 * weight)
 	case c.periodIsKnown() && c.Misses < maxMisses && c.unexplained() < c.capacity()/2:
-		return c.Spent.FallsTo(c.capacity()-c.flying(0)-max(c.unexplained(), 0)-weight, c.span())
+		flying := c.flying(0) // which the reading may not have counted, so it explains nothing here
+		return c.Spent.FallsTo(c.capacity()-flying-max(c.unexplained()+flying, 0)-weight, c.span())
 	}
 	return clock.Never
 }
