@@ -18,7 +18,7 @@ import (
 // [NewTransport]: the zero value fails every request.
 //
 // What it learns lives in the Transport, so a program should share one. It is
-// safe for concurrent use, leaves nothing running between calls, and needs no Close.
+// safe for concurrent use and needs no Close. Without a fleet, it leaves nothing running between calls.
 type Transport struct {
 	base http.RoundTripper
 	rand *rand.Rand // all chance that affects timing

@@ -83,3 +83,23 @@ func TestCourses(t *testing.T) {
 		}
 	}
 }
+
+// TestManyScopes gives each of many keys a small job, which no one replica sees much of.
+func TestManyScopes(t *testing.T) {
+	for _, size := range []fleetSize{{8, 20 * time.Millisecond}, {64, 20 * time.Millisecond}} {
+		for _, algorithm := range []string{"window", "bucket"} {
+			t.Run(fmt.Sprint(size, "/", algorithm), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					a := newAPI(quota{algorithm, "full", 3, 40 * time.Second}, 40*time.Millisecond)
+					s := &store{rtt: size.rtt, records: map[string]pacer.FleetRecord{}}
+					got := runJobs(t, a, 20, 3, size.transports(a, func() []pacer.Option { return []pacer.Option{pacer.WithFleet(s)} }))
+					time.Sleep(10 * time.Second)
+					t.Logf("%v; %d swaps, %d writes", got, s.swaps, s.writes)
+					if !got.holds() {
+						t.Fail()
+					}
+				})
+			})
+		}
+	}
+}

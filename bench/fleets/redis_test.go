@@ -86,8 +86,8 @@ func onRedis(t *testing.T, test func(t *testing.T, size fleetSize, scopes int, s
 				size := fleetSize{replicas, rtt}
 				t.Run(fmt.Sprint(scopes, "-scopes/", size), func(t *testing.T) {
 					store := &farRedis{Server: redistest.Start(t), t: t, rtt: rtt}
+					t.Cleanup(func() { assert.Zero(t, store.downs.Load(), "replicas went on alone") })
 					test(t, size, scopes, store)
-					assert.Zero(t, store.downs.Load(), "replicas went on alone")
 				})
 			}
 		}
@@ -165,8 +165,8 @@ func TestRedisWithATightQuota(t *testing.T) {
 				}
 				var got score
 				if scopes == 1 {
-					a := newAPI(quota{algorithm, "full", 1200, 20 * time.Second}, 40*time.Millisecond)
-					got = runJob(t, a, 5, size.transports(a, options))
+					a := newAPI(quota{algorithm, "full", 600, 10 * time.Second}, 40*time.Millisecond)
+					got = runJob(t, a, 10, size.transports(a, options))
 				} else {
 					a := newAPI(quota{algorithm, "full", 3, 40 * time.Second}, 40*time.Millisecond)
 					got = runJobs(t, a, scopes, 3, size.transports(a, options))

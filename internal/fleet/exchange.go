@@ -183,8 +183,10 @@ func (m *Member) pollInterval(p *purse, c *counter, quick time.Duration, now clo
 	switch {
 	case p.doubts():
 		return quick
+	case opens > refreshAfter && c.stated(): // others may still be joining, and shares rest on the roster
+		return max(min(opens/2, now.Sub(m.began)/2, longestPoll), refreshAfter)
 	case opens > refreshAfter:
-		return max(min(opens/2, now.Sub(m.began)/2, longestPoll), refreshAfter) // at first, others may still be joining
+		return max(min(opens-m.round(now), longestPoll), refreshAfter)
 	case place.need > c.capacity():
 	case turn == clock.Never || c.Refill != drips && turn.Sub(now) > refreshAfter:
 		return max(quick, opens) // a reading, or a lease that is given back, may let it go much sooner

@@ -181,10 +181,16 @@ func (m *Member) part(p *purse, c *counter, free float64, now, soon clock.Instan
 	if c.Refill == drips || c.concurrent() || c.Period == 0 {
 		return part
 	}
-	if free < p.weight { // a burst is spent sooner in small slices, if the store keeps up
+	owed := min(c.creditBy(now), min(m.sharesOwed(p, c, now), 2)*c.capacity()/n)
+	switch {
+	case free < p.weight: // a burst is spent sooner in small slices, if the store keeps up
 		part *= min(max(m.sharesOwed(p, c, soon), leastPart), 2) * min(max(2*tripsPerWrite*n*m.rtt.Seconds(), 0.2), 1)
+		part = max(part, owed)
+	case owed > 0:
+		part = owed
+	default:
+		part = min(part, free/n)
 	}
-	part = max(part, min(c.creditBy(now), min(m.sharesOwed(p, c, now), 2)*c.capacity()/n))
 	if m.young(now) { // the races that it loses show how many there are
 		part = min(part, c.capacity()/(16+8*float64(m.crowding)))
 	}

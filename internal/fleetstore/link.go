@@ -38,7 +38,7 @@ type Scope struct {
 
 const (
 	// A replica that has lost every race for so long goes on alone for a while. Trying again at once would only hold up the calls again.
-	contentionPatience = 5 * time.Second
+	contentionPatience = 15 * time.Second
 	contentionCalm     = 10 * time.Second
 )
 
