@@ -129,7 +129,12 @@ func TestALatecomerGetsItsShareOfABucket(t *testing.T) {
 		{requests: 12_000, workers: 16},
 		{requests: 1500, workers: 4, firstProgram: 1, after: 3 * time.Minute},
 	}}
-	assert.Less(t, newSimulation(c, 1).run().took[1], 7*time.Minute, "half of the rate takes five minutes")
+	var took []time.Duration
+	for seed := range uint64(11) {
+		took = append(took, newSimulation(c, seed).run().took[1])
+	}
+	slices.Sort(took)
+	assert.Less(t, took[len(took)/2], 5*time.Minute, "half of the rate takes five minutes")
 }
 
 func TestOneWorkerTriesAShorterPeriodToo(t *testing.T) {

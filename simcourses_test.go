@@ -122,7 +122,7 @@ func drawCourse(kind string, seed uint64) course {
 	windows := 10 + 4*rng.Float64()
 	l := simLane{requests: max(int(windows*limit), 1000+rng.IntN(int(limit))), workers: draw(rng, 1, 4, 16, 32, 64)}
 	switch kind {
-	case "tokens", "late":
+	case "tokens", "late", "queued":
 		algorithm, dialect = draw(rng, simAlgorithms[:5]...), draw(rng, simDialects[:2]...)
 	case "llm":
 		algorithm, dialect = simAlgorithms[4], draw(rng, simDialects[:3]...)
@@ -159,7 +159,10 @@ func drawCourse(kind string, seed uint64) course {
 			c.lanes = append(c.lanes, l)
 		}
 		l.after += clock.Scale(c.plan.period, 5.3) + time.Duration(l.requests/l.workers)*c.rtt
-	case "tokens", "late":
+	case "tokens", "late", "queued":
+		if kind == "queued" { // the whole job at once
+			l.workers, c.rtt = l.requests, min(c.rtt, 600*milli)
+		}
 		c.unit, c.bar, c.late = "tokens", barCoarse, kind == "late"
 		c.plan.limit, c.plan.burst = 1000*c.plan.limit, 1000*c.plan.burst
 		if c.late { // or the oracle would be done before it is charged

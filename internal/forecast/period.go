@@ -119,5 +119,5 @@ func (f *Forecast) promised(s *sighting) float64 {
 func (f *Forecast) periodExplains(s *sighting) bool {
 	shortest := max(f.period.trial(), min(f.period.length, time.Second)) - f.margin()
 	atMost := f.most + f.sent.mostSentBy(s.Back.Add(-shortest)) + f.uncounted
-	return f.longest > 0 && f.size+f.promised(s) <= s.high && s.low <= atMost
+	return f.size+f.promised(s) <= s.high && s.low <= atMost
 }

@@ -62,9 +62,9 @@ func (f *Forecast) need(c *Claim) need {
 // that is firm: no answer now awaited could bring it forward.
 func (f *Forecast) Ready(c *Claim, now instant) (at instant, firm bool) {
 	n := f.need(c)
-	switch checked := f.checkedAt(c); {
-	case checked > now:
-		return checked, false
+	switch turn := f.turn(c); {
+	case turn > now:
+		return turn, false
 	case n.withSpare <= c.Edge, n.edge <= c.Edge && !f.busy(c):
 		return now, true
 	case n.edge <= c.Edge:

@@ -71,10 +71,21 @@ func (f *Forecast) scatter(c *Claim) time.Duration {
 	return clock.Scale(min(spread, c.MaxScatter), f.latest.Luck)
 }
 
-// checkedAt returns when to stop waiting for the request that went ahead after a lull, or 0. Strangers spend old credit too.
-func (f *Forecast) checkedAt(c *Claim) instant {
-	if last := f.sent.last(); f.price.costs == Shared && c.Line != Hurried && last.Sub(f.latest.Back) > staleCredit {
+// turn returns the earliest that strangers allow for a request, whatever its credit.
+func (f *Forecast) turn(c *Claim) instant {
+	last := f.sent.last()
+	switch {
+	case f.price.costs != Shared || c.Line == Hurried:
+		return 0
+	case last.Sub(f.latest.Back) > staleCredit: // they spend old credit too, so after a lull one goes ahead
 		return last.Add(c.Patience)
+	case f.shape != fills:
+		return 0
 	}
-	return 0
+	// A price alone would keep each to the share that it happens to have. All see
+	// the same bucket, so spacing requests by how empty it is brings them to one rate.
+	remaining := max(f.latest.Remaining, c.Weight*f.Price(), 1)
+	contested := min(f.Price()-1, 1) * f.most / 2 // little of it, if strangers take little
+	gap := clock.Seconds(c.Weight / f.dripRate() * contested / remaining * (0.5 + f.latest.Luck) / 2)
+	return last.Add(min(gap, f.longest))
 }
