@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"reflect"
 	"strings"
+	"sync"
 	"unsafe"
 )
 
@@ -77,10 +78,14 @@ func closeCopy(req *http.Request, body io.ReadCloser) {
 type bodyEnds struct {
 	length       int64
 	tokensMatter bool
-	wholes       int    // how often all of it has come in one write
-	pieces       []byte // of a body that comes in several writes
+	wholes       int              // how often all of it has come in one write
+	pieces       []byte           // of a body that comes in several writes
+	room         *[2 * reach]byte // holds the pieces and the tail, or is nil
 	content      content
 }
+
+// rooms spare a long body megabytes of garbage, which took longer than its scan.
+var rooms = sync.Pool{New: func() any { return new([2 * reach]byte) }}
 
 var errEnough = errors.New("enough of the body has been read")
 
@@ -91,6 +96,11 @@ func (e *bodyEnds) readFrom(body io.Reader) {
 	if e.pieces == nil {
 		return
 	}
+	defer func() {
+		e.content.modelName = strings.Clone(e.content.modelName)
+		rooms.Put(e.room)
+		e.room, e.pieces = nil, nil
+	}()
 	head := asString(e.pieces)
 	if int64(len(head)) >= e.length {
 		e.scan(endsOf(head))
@@ -99,7 +109,8 @@ func (e *bodyEnds) readFrom(body io.Reader) {
 	var tail []byte
 	if seeker, ok := body.(io.Seeker); ok && e.length > 2*reach {
 		if _, err := seeker.Seek(-reach, io.SeekEnd); err == nil {
-			tail, _ = io.ReadAll(io.LimitReader(body, reach))
+			n, _ := io.ReadFull(body, e.room[reach:])
+			tail = e.room[reach:][:n]
 		}
 	}
 	e.scan(head, e.length-int64(len(head)+len(tail)), asString(tail))
@@ -147,7 +158,8 @@ func (e *bodyEnds) WriteString(piece string) (int, error) {
 		if most > 2*reach {
 			most = reach
 		}
-		e.pieces = make([]byte, 0, most)
+		e.room = rooms.Get().(*[2 * reach]byte)
+		e.pieces = e.room[:0:most]
 	}
 	n := min(len(piece), cap(e.pieces)-len(e.pieces))
 	if e.pieces = append(e.pieces, piece[:n]...); len(e.pieces) == cap(e.pieces) {
@@ -156,5 +168,5 @@ func (e *bodyEnds) WriteString(piece string) (int, error) {
 	return n, nil
 }
 
-// asString views b without a copy. That is safe because a scan keeps no part of its input.
+// asString views b without a copy. That is safe because a scan keeps only the model's name, which is copied before b can change.
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
