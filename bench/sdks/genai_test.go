@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"path"
+	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -44,6 +47,55 @@ func exhausted(w http.ResponseWriter, quotaID string, wait time.Duration) {
 	_, _ = fmt.Fprintf(w, `{"error":{"code":429,"status":"RESOURCE_EXHAUSTED","message":"Please check your plan and billing details.","details":[`+
 		`{"@type":"type.googleapis.com/google.rpc.QuotaFailure","violations":[{"quotaId":%q}]},`+
 		`{"@type":"type.googleapis.com/google.rpc.RetryInfo","retryDelay":"%ds"}]}}`, quotaID, int(wait.Seconds()))
+}
+
+// geminiModels gives each model, which is named in the path, its requests for each minute of the clock.
+type geminiModels struct {
+	perMinute map[string]int
+
+	mu      sync.Mutex
+	used    map[string]int // by model and minute
+	refused int
+}
+
+func (g *geminiModels) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	_, _ = io.Copy(io.Discard, r.Body)
+	model, _, _ := strings.Cut(path.Base(r.URL.Path), ":")
+	end := time.Now().Truncate(time.Minute).Add(time.Minute)
+	if !g.take(model, end) {
+		exhausted(w, "GenerateRequestsPerMinutePerProjectPerModel", time.Until(end))
+		return
+	}
+	time.Sleep(time.Second)
+	_, _ = io.WriteString(w, `{"candidates":[{"content":{"parts":[{"text":"Hello!"}]}}]}`)
+}
+
+func (g *geminiModels) take(model string, end time.Time) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	counter := model + end.String()
+	if g.used[counter] == g.perMinute[model] {
+		g.refused++
+		return false
+	}
+	g.used[counter]++
+	return true
+}
+
+func TestGeminiBatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		models := &geminiModels{perMinute: map[string]int{"pro": 32, "flash": 96}, used: map[string]int{}}
+		srv := serve(t, pacertest.Silent(server.Rule{Limit: roomy}), pacertest.WithHandler(models), pacertest.WithLatency(100*time.Millisecond))
+		ask, start := geminiAt(t, srv), time.Now()
+
+		var jobs sync.WaitGroup
+		for model, limit := range models.perMinute {
+			jobs.Go(func() { inParallel(t, 8, limit, func() error { return ask(t.Context(), model) }) })
+		}
+		jobs.Wait()
+
+		wantPaced(t, 8*(32+96), models.refused, time.Since(start), 7*time.Minute+13*time.Second)
+	})
 }
 
 func TestGeminiDailyQuota(t *testing.T) {

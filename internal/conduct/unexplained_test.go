@@ -110,6 +110,21 @@ func capped(n int64, admitted, refused step) step {
 	}
 }
 
+func TestCapOnConcurrencyIsNotTakenForARate(t *testing.T) {
+	for name, busy := range map[string]step{"bare": reply(429, "busy"), "with Retry-After": refuse("1")} {
+		run(t, name, func(t *testing.T) {
+			rt := pacer.NewTransport(capped(10, slow(100*time.Millisecond, success), slow(20*time.Millisecond, busy)))
+			wantBetween(t, "a job that needs 16s", job(t, rt, get(t.Context()), 1600, 40), 0, 24*time.Second)
+		})
+		run(t, name+", after slow answers", func(t *testing.T) {
+			work := until(time.Now().Add(time.Minute), slow(5*time.Second, success), slow(100*time.Millisecond, success))
+			rt := pacer.NewTransport(capped(10, work, slow(20*time.Millisecond, busy)))
+			job(t, rt, get(t.Context()), 120, 40)
+			wantBetween(t, "a job that needs 16s", job(t, rt, get(t.Context()), 1600, 40), 0, 24*time.Second)
+		})
+	}
+}
+
 // A cap of 75 calls at once refuses with a limit of 0 and a reset two minutes off,
 // though a place is free as soon as a call ends and the real quota is nearly full.
 func TestCapOnConcurrencyWithAFarReset(t *testing.T) {
@@ -136,6 +151,18 @@ func TestBatchThatFitsAHiddenWindowLeavesAtOnce(t *testing.T) {
 			wantBetween(t, "a batch that needs 0.8s", job(t, rt, get(t.Context()), 80, 10), 0, 5*time.Second)
 		})
 	}
+}
+
+func TestQuotaThatShowsOnlyOnRefusalsIsKept(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const limit, windows, workers = 50, 10, 16
+		var refused refusals
+		rt := pacer.NewTransport(slow(100*time.Millisecond, refused.of(quietWindow(limit, time.Minute, func(reset time.Time) step {
+			return reply(429, "slow down", quota(limit, 0, reset)...)
+		}))))
+		wantBetween(t, "a job that needs 9m", job(t, rt, get(t.Context()), limit*windows, workers), 0, 10*time.Minute)
+		refused.wantAtMost(t, workers+windows) // all meet the first edge, and one may try each of the others
+	})
 }
 
 // Backing off from a second would use up all ten attempts in six minutes.
@@ -203,5 +230,30 @@ func TestShareLeftForStrangersIsTakenBack(t *testing.T) {
 			}
 			wantBetween(t, "a job that needs 200s alone", job(t, rt, get(t.Context()), 2000, 16), 0, 230*time.Second)
 		})
+	}
+}
+
+// The bucket refills 20 times a second, which a reset in whole seconds cannot say.
+func TestTinyBucketThatRefillsQuicklyIsUsedInFull(t *testing.T) {
+	for _, size := range []float64{1, 2} {
+		for name, seconds := range map[string]func(time.Duration) string{
+			"whole seconds": wholeSeconds,
+			"fractions":     func(d time.Duration) string { return fmt.Sprintf("%.3f", d.Seconds()) },
+		} {
+			run(t, fmt.Sprint(size, ", ", name), func(t *testing.T) {
+				b := tank{size: size, perSecond: 20}
+				var refused refusals
+				rt := pacer.NewTransport(slow(30*time.Millisecond, refused.of(oneAtATime(func(req *http.Request) (*http.Response, error) {
+					status := 429
+					if b.take(1) {
+						status = 200
+					}
+					return reply(status, "ok", "X-RateLimit-Limit", fmt.Sprint(size), "X-RateLimit-Remaining", fmt.Sprint(int(b.left())),
+						"X-RateLimit-Reset", seconds(b.until(size)))(req)
+				}))))
+				wantBetween(t, "a job that needs 150s", job(t, rt, get(t.Context()), 3000, 8), 0, 225*time.Second)
+				refused.wantAtMost(t, 150)
+			})
+		}
 	}
 }

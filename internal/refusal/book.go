@@ -4,7 +4,7 @@
 // Whom a refusal concerns is a [blame]: the narrowest group that explains it.
 // Why they are refused is its [inquiry], which takes the simplest explanation
 // that fits: [noise], an outage that ends in a [ramp], a cap on [concurrency],
-// a [window] or a [rate]. A wait that the server states is a [pause].
+// a [window], a [second] or a [rate]. A wait that the server states is a [pause].
 //
 // It is pure: the time is passed in, and its owner holds the lock.
 package refusal
@@ -39,10 +39,13 @@ type Request struct {
 	Patience clock.Instant
 }
 
+// desperate reports whether holding r back would cost a call.
+func (r *Request) desperate() bool { return r.Hurried || r.Lost > 0 }
+
 // guess returns when r may leave, if a limit that is only suspected would hold it until then.
 func (r *Request) guess(until clock.Instant) clock.Instant {
 	switch {
-	case r.Hurried || r.Lost > 0:
+	case r.desperate():
 		return 0
 	case r.Patience == 0:
 		return until
@@ -135,13 +138,16 @@ func (b *Book) Settle(t Ticket, a Answer) {
 			bl.ended(t.left, a.Verdict)
 		}
 	}
-	switch a.Verdict {
-	case Admitted:
+	if a.Verdict == Admitted {
 		b.admitted(&t, &a)
-	case Refused, Overloaded:
+		return
+	}
+	if a.Verdict != Unknown {
 		b.refused(&t, &a)
-	case Unknown:
-		b.pauses.lookout = lookout{}
+	}
+	b.pauses.ended(&t)
+	if a.Verdict != Unknown && a.Pause != 0 && b.flying.total == 0 && !b.pauses.personal {
+		b.pauses.lookout.needed = a.Pause
 	}
 }
 
@@ -164,25 +170,28 @@ func (b *Book) refused(t *Ticket, a *Answer) {
 	b.recent.refused(t.group)
 	beside := max(t.beside-(b.refusals-t.refusals), bl.inFlight) // those that were refused too took no place
 	b.refusals++
-	bl.refused(refusal{sending: b.placed(t, bl), Answer: a, group: t.group, beside: beside})
+	crowded := bl.refused(refusal{sending: b.placed(t, bl), Answer: a, group: t.group, beside: beside})
 	if bl.spell.broken = bl.spell.broken || bl.isBroken(); bl.spell.broken {
-		if b.pauses.lift(bl.group) {
-			b.layout++
-		}
-		return
-	}
-	if a.Pause != 0 {
-		paused := t.group
-		if bl.spell.blocks || a.Global {
-			paused = bl.group
-		}
-		if a.Shared {
-			paused = request.Group{}
-		}
-		b.pauses.doubt(bl.past.penalty && bl.paced())
-		b.pauses.add(paused, t, a, b.flying.total == 0)
+		b.pauses.remove(func(p pause) bool { return bl.group.Holds(p.group) })
 		b.layout++
+	} else if a.Pause != 0 && !crowded {
+		b.pause(bl, t, a)
 	}
+}
+
+// pause holds back, for a stated wait, all that are known to be refused with t.
+func (b *Book) pause(bl *blame, t *Ticket, a *Answer) {
+	group := t.group
+	if a.Shared {
+		group = request.Group{}
+	} else if bl.spell.blocks || a.Global {
+		group = bl.group
+	}
+	if _, paced := bl.limit.(*rate); paced && bl.past.penalty {
+		b.pauses.doubt()
+	}
+	b.pauses.add(group, t, a)
+	b.layout++
 }
 
 // placed returns where t stands among the requests of bl. If bl did not number
@@ -196,7 +205,7 @@ func (b *Book) placed(t *Ticket, bl *blame) sending {
 
 // forget drops what has run its course.
 func (b *Book) forget(now clock.Instant) {
-	if b.pauses.expire(now) {
+	if len(b.pauses.list) > 0 && b.pauses.remove(func(p pause) bool { return p.until <= now }) {
 		b.layout++
 	}
 	for i, bl := range b.blames {
@@ -209,10 +218,10 @@ func (b *Book) forget(now clock.Instant) {
 
 // Lane returns a number that is equal for groups that are held back alike.
 func (b *Book) Lane(g request.Group) uint64 {
-	lane := b.pauses.lane(g, b.recent)
+	lane := uint64(b.pauses.lane(g, b.recent))
 	for i, bl := range b.blames {
 		if bl.group.Holds(g) {
-			lane ^= 1 << (32 + i)
+			lane |= 1 << (maxPauses + i)
 		}
 	}
 	return lane

@@ -13,10 +13,15 @@ type census []tally
 type tally struct {
 	sort              request.Group
 	admitted, refused int
-	apart, idsApart   bool // it has been seen to have a limit of its own, or one for each id
-	unconfirmed       int  // admissions since the last refusal
-	passed            int  // sent and not refused, so with those in flight
-	first, last       clock.Instant
+
+	// In a book's census.
+	passed      int // sent since its last silence and not refused, so with those in flight
+	first, last clock.Instant
+	apart       bool // it has been seen to have a limit of its own
+	idsApart    bool // or one for each id
+
+	// In a blame's.
+	unconfirmed int // admissions since the blame's last refusal
 }
 
 const (
@@ -26,6 +31,9 @@ const (
 	// silence begins a new count: most windows have opened again by then.
 	silence = time.Minute
 )
+
+// none is the value of a trait, such as an id, in a request that does not have it.
+const none = 1
 
 func sortOf(g request.Group) request.Group {
 	g[request.ID], g[request.Object] = 0, 0
@@ -82,8 +90,11 @@ func (c census) healthy(g request.Group) bool {
 	return t != nil && t.admitted > t.refused
 }
 
-// mayJoin reports whether nothing has shown the groups to have limits of their own.
+// mayJoin reports whether nothing has shown the groups to have limits of their own, as models always do.
 func (c census) mayJoin(g, h request.Group) bool {
+	if g[request.Model] > none && h[request.Model] > none && g[request.Model] != h[request.Model] {
+		return false
+	}
 	for _, t := range c {
 		if t.apart && t.overlaps(g.Join(h)) && !(t.sort.Holds(g) && t.sort.Holds(h)) || t.idsApart && t.overlaps(h) && g[request.ID] != h[request.ID] {
 			return false

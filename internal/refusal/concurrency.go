@@ -7,8 +7,9 @@ import (
 )
 
 // concurrency is a cap on the requests in flight. Now and then it tries a
-// higher one, and while that is not refused it grows by doubling steps.
+// higher one, and while that is not refused it grows by doubling steps. At twice its first size it is gone.
 type concurrency struct {
+	first      int // the cap that it began with
 	safe, step int // safe+step are allowed in flight
 	sent, term int // since the last change, and until the next
 	changed    clock.Instant
@@ -19,13 +20,10 @@ const (
 	firstTerm   = 8
 	longestTerm = 100
 	termTime    = time.Minute
-
-	// outgrown is a step so large that there is no cap.
-	outgrown = 1 << 12
 )
 
 func newConcurrency(n int, now clock.Instant) *concurrency {
-	return &concurrency{safe: n, term: firstTerm, changed: now}
+	return &concurrency{first: n, safe: n, term: firstTerm, changed: now}
 }
 
 func (c *concurrency) readyAt(inFlight int) clock.Instant {
@@ -42,21 +40,22 @@ func (c *concurrency) send(now clock.Instant) {
 	}
 }
 
-// explains reports whether r was refused for trying too many at once, and then goes back.
+// explains reports whether r was refused for having too many beside it, and then lowers the cap.
 func (c *concurrency) explains(r refusal) bool {
-	if r.left < c.changed && c.step == 0 {
-		return true // it left before the cap came down
+	if r.left < c.changed && c.step == 0 { // it left before the cap came down
+		return true
 	}
-	if c.step == 0 || 4*r.beside < 3*min(c.safe, r.beside+c.step) {
+	lower := min(max(r.beside, c.first-1), c.safe+c.step-1)
+	if 4*min(r.beside, lower) < 3*c.first {
 		return false
 	}
-	c.safe, c.step = max(min(r.beside, c.safe+c.step-1), 1), 0
+	c.safe, c.step = lower, 0
 	c.sent, c.term, c.changed = 0, longestTerm, r.Back
 	return true
 }
 
 func (c *concurrency) faded(now clock.Instant) bool {
-	return c.step >= outgrown || now.Sub(c.changed) > memory
+	return c.safe > 2*c.first+1 || now.Sub(c.changed) > memory
 }
 
 func (c *concurrency) soonest(float64, clock.Instant) clock.Instant { return 0 }

@@ -14,7 +14,7 @@ func (q *inquiry) endSpell(opener sending) {
 		return // it says nothing of a limit
 	}
 	after := q.sent - opener.place + 1
-	if stutter := s.long() && !q.past.long && 4*(q.run.count-after) < q.past.count && 4*s.first.left.Sub(q.run.from) < q.past.lasted; stutter {
+	if q.run.stutters(&s, after, &q.past) {
 		q.run.resume(&q.past)
 		q.past = q.older
 	}
@@ -25,7 +25,7 @@ func (q *inquiry) endSpell(opener sending) {
 	if q.run.ordinal == 0 {
 		q.burst, q.firstSpell = float64(q.run.count), s.closed.Sub(s.first.left)
 	}
-	if w, ok := q.limit.(*window); !ok || !w.revise(&s, opener, q.run.count) {
+	if w, ok := q.limit.(reviser); !ok || !w.revise(&s, opener, &q.run) {
 		q.explain(&s, opener.left)
 	}
 	if s.blocks {
@@ -44,7 +44,11 @@ func (q *inquiry) explain(s *spell, opened clock.Instant) {
 		q.limit = newConcurrency(s.fewest, opened)
 	case q.fitsWindow(s):
 		q.limit, q.proof = newWindow(min(q.run.count, q.past.count), &q.run, s, &q.log, q.since, opened), enoughProof
+	case !s.blocks && q.limit == nil && s.opens != 0: // those who have waited do not all leave at once
+		q.limit = newRamp(0, s, opened)
 	case !s.blocks:
+	case q.fitsSecond(s):
+		q.limit, q.proof, q.ruledOut.second = newSecond(min(q.run.lastSecond, q.past.lastSecond), &q.log, opened), enoughProof, true
 	case q.run.lumps > 0 && !q.run.penalty:
 		q.explainLong(s, opened)
 	case q.measured():
@@ -60,7 +64,7 @@ func (q *inquiry) fitsConcurrency(s *spell) bool {
 	least, most := min(s.fewest, q.past.fewest), max(s.fewest, q.past.fewest)
 	steady := 4*least >= 3*most || most-least == 1
 	noChance := least > 1 || least == 1 && s.last.left.Sub(s.first.left) >= firstProbe
-	briefWait := s.opens.Sub(s.first.left) <= 3*time.Second
+	briefWait := s.wait <= 2*time.Second
 	return s.blocks && !q.proven() && !q.ruledOut.concurrency && briefWait && steady && noChance
 }
 
@@ -68,6 +72,13 @@ func (q *inquiry) fitsConcurrency(s *spell) bool {
 func (q *inquiry) fitsWindow(s *spell) bool {
 	r := &q.run
 	return r.lumps > 0 && r.count <= min(maxLog, int(1.1*q.burst)+1) && (r.matches >= 2 || r.matches == 1 && s.blocks && r.count >= leastWindow)
+}
+
+// fitsSecond reports whether two spells in a row came after about as many in one second.
+// Such a window could be paced as a rate, but where each spell states a wait, the tests of that would cost too much.
+func (q *inquiry) fitsSecond(s *spell) bool {
+	least, most := min(q.run.lastSecond, q.past.lastSecond), max(q.run.lastSecond, q.past.lastSecond)
+	return !q.ruledOut.second && s.wait == time.Second && !s.long() && least > leastLump && most <= least+least/4+1 && float64(least) <= 1.1*q.burst
 }
 
 // measured reports whether the run began with a spell of the same limit, so that its rate is the server's.
@@ -100,6 +111,7 @@ func (q *inquiry) explainLong(s *spell, opened clock.Instant) {
 func (q *inquiry) cut(s *spell, now clock.Instant) {
 	paced, _ := q.limit.(*rate)
 	perSecond, size := q.measure(s, paced)
+	perSecond = max(perSecond, 1/max(now.Sub(q.born), time.Second).Seconds()) // a run may be empty
 	age := max(now.Sub(q.since), clock.Seconds(trustedWindows*size/perSecond))
 	if paced != nil && q.proof > 1 { // one run may be unlucky
 		perSecond = max(perSecond, paced.base/deepestCut)
@@ -109,7 +121,7 @@ func (q *inquiry) cut(s *spell, now clock.Instant) {
 	}
 	next := newRate(perSecond, age, now.Sub(s.first.left), s.took, now)
 	if paced != nil {
-		next.early = paced.early
+		next.lessons = paced.lessons
 	}
 	q.limit = next
 	q.proof++

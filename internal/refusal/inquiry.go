@@ -22,6 +22,12 @@ type limit interface {
 	ruling(now clock.Instant) Ruling
 }
 
+// A reviser is a limit that a spell corrects, where others are made anew.
+type reviser interface {
+	// revise learns from a spell and the run that it ended, and reports whether the limit still explains them.
+	revise(s *spell, opener sending, ended *run) bool
+}
+
 // An expectation is how much a refusal is to be expected.
 type expectation uint8
 
@@ -42,12 +48,15 @@ type inquiry struct {
 
 	run, past, older run
 	log              sendLog
-	burst            float64       // the most that the server may let through at once
-	firstSpell       time.Duration // that followed it
 	ruledOut         ruledOut
+
+	// The first run, which is the most that the server may let through at once, and the spell after it.
+	burst      float64
+	firstSpell time.Duration
 
 	sent, inFlight, refusals int
 	lastSent, lastRefused    clock.Instant
+	born                     clock.Instant // when the first of its requests that it knows of left
 	since                    clock.Instant // when the refusals began that the limit explains
 	decided                  clock.Instant // a refusal of a request that left earlier is old news
 }
@@ -55,8 +64,9 @@ type inquiry struct {
 // ruledOut are explanations that have failed.
 type ruledOut struct {
 	concurrency bool // a cap did not end the refusals
-	onlyNoise   bool // a limit was dropped for noise, so the next is real
+	second      bool // it has been tried
 	longRate    bool // long spells come however little is sent, so they are outages
+	onlyNoise   bool // a limit was dropped for noise, and the next is real
 }
 
 const (
@@ -70,11 +80,6 @@ const (
 	firstWave = 1500 * time.Millisecond
 )
 
-func (q *inquiry) paced() bool {
-	_, paced := q.limit.(*rate)
-	return paced
-}
-
 func (q *inquiry) proven() bool { return q.proof >= enoughProof }
 
 // stale reports whether q holds nobody back, and has had no refusal for longer than one would take to come round.
@@ -83,16 +88,29 @@ func (q *inquiry) stale(now clock.Instant) bool {
 	return quiet > max(memory, q.lastRefused.Sub(q.run.from), q.past.took) && (q.limit == nil || q.limit.faded(now))
 }
 
+// check returns what holds r back. Whatever has been learned, a request is let through to test it once
+// the group has been silent for as long as its refusals have lasted, so that a wrong belief cannot do worse.
 func (q *inquiry) check(r *Request, now clock.Instant) Hold {
-	switch {
-	case q.spell.broken:
+	h := q.hold(r, now)
+	h.Until = min(h.Until, q.lastSent.Add(min(max(q.lastSent.Sub(q.born), memory), r.Belief)))
+	return h
+}
+
+func (q *inquiry) hold(r *Request, now clock.Instant) Hold {
+	switch s := &q.spell; {
+	case s.broken:
 		return Hold{}
-	case q.spell.blocks:
-		return Hold{Kind: Outage, Until: q.spell.nextProbe(q.lastSent, q.run.from, r.Hurried || r.Lost > 0)}
+	case s.blocks:
+		return Hold{Kind: Outage, Until: s.nextProbe(q.lastSent, q.run.from, r.desperate())}
+	case q.limit == nil && s.opens != 0 && s.probe.left >= s.opens: // the first after a stated wait goes alone
+		return Hold{Kind: Outage, Until: r.guess(s.passesAt())}
 	case q.limit == nil:
 		return Hold{}
 	}
 	h := Hold{Kind: q.limit.ruling(now).Kind, Until: q.limit.readyAt(q.inFlight)}
+	if t, trying := q.limit.(*trial); trying && t.share >= mostNoise { // calls are being lost anyway
+		return h
+	}
 	if !q.proven() || h.Kind == Outage {
 		h.Until = r.guess(h.Until)
 	} else {
@@ -120,7 +138,15 @@ func (q *inquiry) send(r *Request, now clock.Instant) {
 	} else if q.limit != nil && !q.spell.blocks {
 		q.limit.send(now)
 	}
-	q.log.add(now, max(q.run.count, q.past.count))
+	q.log.add(now, q.kept())
+}
+
+// kept returns how many requests the log must remember.
+func (q *inquiry) kept() int {
+	if q.limit == nil && q.run.ordinal == 0 {
+		return 0
+	}
+	return max(q.run.count, q.past.count, 2*int(q.burst))
 }
 
 // fade drops the limit. A window may only have grown, so what has passed it counts towards the next.
@@ -129,7 +155,7 @@ func (q *inquiry) fade(now clock.Instant) {
 	if q.limit, q.proof = nil, 0; w != nil && w.state == gone {
 		from := max(w.log.ago(w.size+2), now.Add(-w.period))
 		q.run = run{from: from, closed: from, count: w.size + 3}
-		q.limit = newRamp(0, &spell{took: longestRampGap}, now)
+		q.limit = newRamp(0, &spell{took: longestRampGap, blocks: true}, now)
 	}
 }
 
@@ -163,19 +189,22 @@ func (q *inquiry) takeBack(left clock.Instant) {
 	q.log.takeBack(left)
 }
 
-func (q *inquiry) refused(r refusal) {
+// refused learns from r, and reports whether it came only because too many were in flight.
+func (q *inquiry) refused(r refusal) (crowded bool) {
 	q.takeBack(r.left)
 	q.refusals, q.lastRefused = q.refusals+1, r.Back
-	if r.left < q.decided {
-		return
-	}
-	if c, capped := q.limit.(*concurrency); capped && c.explains(r) {
+	c, capped := q.limit.(*concurrency)
+	switch {
+	case r.left < q.decided:
+		return capped
+	case capped && c.explains(r):
 		q.proof++
-		return
+		return true
 	}
 	if q.spell.add(r); !q.spell.blocks {
 		q.weigh(r)
 	}
+	return false
 }
 
 // weigh decides whether r is noise, or blocks, or calls for a trial.
@@ -221,45 +250,5 @@ func (q *inquiry) block(k int, r refusal) {
 		if q.run.ordinal > 0 && q.past.lumps > 0 && alike(q.run.count, q.past.count) { // it looks like a window, and the last one took this long at least
 			s.hope = q.run.from.Add(q.run.closed.Sub(q.past.from))
 		}
-	}
-}
-
-// try begins a trial.
-func (q *inquiry) try(t *trial, now clock.Instant) {
-	if t.began, t.last = now, now; q.ruledOut.onlyNoise {
-		t.before = q.limit
-	}
-	t.ofLimit = q.limit != nil
-	q.limit, q.decided, q.spell = t, now, spell{}
-	q.noise.latest = nil
-}
-
-func (q *inquiry) continueTrial(t *trial, now clock.Instant) {
-	if now < t.readyAt(0) && !q.spell.blocks { // a call could not wait, and the trial is not worth one
-		q.acquit(t, now)
-		return
-	}
-	if t.send(now); !t.complete() {
-		return
-	}
-	if (q.noise.calmRefused+float64(t.refused))/(q.noise.calmSent+float64(t.sent)) >= t.share/2.5 {
-		q.acquit(t, now)
-		return
-	}
-	q.noise.tried(t, 0, now.Sub(q.since), now)
-	q.noise.strays, q.noise.origin = q.noise.calmRefused, q.sent-int(q.noise.calmSent)
-	q.limit, q.proof = newRate(t.perSecond, now.Sub(q.since), 0, 0, now), enoughProof
-	if q.run.ordinal == 0 {
-		q.burst = float64(q.run.count)
-	}
-	q.run, q.past = run{ordinal: q.run.ordinal + 1, from: t.began, closed: t.began, count: t.sent}, run{}
-}
-
-// acquit ends a trial that has found no limit. One that was learned before the noise was known has to be learned again.
-func (q *inquiry) acquit(t *trial, now clock.Instant) {
-	q.noise.tried(t, t.noise(), now.Sub(q.since), now)
-	q.limit, q.decided = t.before, now
-	if q.ruledOut.onlyNoise = q.ruledOut.onlyNoise || t.ofLimit; q.limit == nil {
-		q.proof = 0
 	}
 }

@@ -20,9 +20,9 @@ type noise struct {
 	strays float64 // refusals that were no part of a streak
 	origin int     // the place from which they are counted
 
-	verified              float64 // the share that a trial has shown to be noise
-	calmRefused, calmSent float64 // in trials
-	until                 clock.Instant
+	calmRefused, calmSent float64       // in trials
+	verified              float64       // the share that they have shown to be noise
+	until                 clock.Instant // when that needs a new trial
 }
 
 const (
@@ -43,9 +43,10 @@ const (
 	steadyOdds = 5
 
 	// Where a limit is expected and strays are rarer than quietShare, two refusals in a dozen requests
-	// are enough. The odds that it takes grow with the strays, to those of a streak at a fifth.
-	quietShare  = 0.005
-	clusterOdds = 1.9
+	// are enough. The odds that it takes grow with the strays, to those of a streak at a seventh.
+	quietShare   = 0.005
+	clusterOdds  = 1.9
+	oddsPerShare = 50
 
 	// A steady share is measured on at least so many refusals.
 	leastSteady = 8
@@ -123,7 +124,7 @@ func (n *noise) cluster() int {
 	for k := len(n.latest); k >= 2; k-- {
 		span := max(newest-n.latest[len(n.latest)-k].place, 1)
 		share, p := min(float64(k-1)/float64(span), spentShare), max(n.share(k), n.verified, quietShare)
-		if share > p && odds(k-1, span, share, p) >= min(clusterOdds+50*(p-quietShare), streakOdds) {
+		if share > p && odds(k-1, span, share, p) >= min(clusterOdds+oddsPerShare*(p-quietShare), streakOdds) {
 			return k
 		}
 	}
@@ -145,7 +146,7 @@ func (n *noise) steady(now clock.Instant) *trial {
 	if k < leastSteady || share <= usual || odds(k-1, last.place-first.place, share, usual) < steadyOdds {
 		return nil
 	}
-	// The first refusals may be the end of a long wait, so the rate is that of the later half.
+	// Either half may hold an outage or a long wait, so the rate is that of the quicker.
 	admitted, took := last.place-middle.place-(k-1-k/2), last.left.Sub(middle.left)
 	if admitted < leastSteady/2-1 || took < time.Second/4 && k < rememberedRefusals || took < overtaking {
 		return nil

@@ -14,12 +14,21 @@ import (
 type pause struct {
 	group    request.Group
 	refused  request.Group // the sort of the latest request that was refused
-	after    clock.Instant // an admission of a request that left later ends it
+	after    clock.Instant // the admission of a request that left later ends it
 	until    clock.Instant
-	set      clock.Instant // or last tested
-	tested   bool
 	refusals int
+
+	state pauseState
+	set   clock.Instant // or when its latest test left
 }
+
+type pauseState uint8
+
+const (
+	untested  pauseState = iota // one request may test it, if there is a reason to
+	underTest                   // that request is in flight
+	confirmed
+)
 
 // pauses are those of one scope.
 type pauses struct {
@@ -27,7 +36,7 @@ type pauses struct {
 
 	// personal says that others have been admitted during a stated wait, so that the next may not be about them either.
 	personal bool
-	doubted  bool
+	doubted  bool // see doubt
 
 	lookout lookout
 }
@@ -43,58 +52,57 @@ const (
 	// maxPauses bounds the memory. A request whose pause is dropped still makes its own wait.
 	maxPauses = 32
 
+	// headStart lets the refused request back into the queue before the others go.
+	headStart = time.Millisecond
+
 	// lookoutTime is how long a lookout that is not refused holds up the rest.
 	lookoutTime = 250 * time.Millisecond
 )
 
 func (ps *pauses) check(r *Request, recent census, now clock.Instant) (h Hold) {
 	for i := range ps.list {
-		p := &ps.list[i]
-		switch {
-		case !p.group.Holds(r.Group) || now.Sub(p.set) >= r.Belief:
-		case p.tested:
-			h.extend(Hold{Pause, p.until, now >= p.set.Add(lookoutTime)})
-		case ps.personal || p.spares(r.Group, recent):
-		case recent.healthy(r.Group) && p.refusals == 1: // one refusal may be chance, and a call that cannot wait finds out
-			h.extend(Hold{Pause, r.guessOrFail(p.until), false})
-		default:
-			h.extend(Hold{Pause, p.until, true})
+		if p := &ps.list[i]; p.group.Holds(r.Group) && now.Sub(p.set) < r.Belief {
+			h.extend(p.check(r, ps.personal, recent))
 		}
 	}
 	if l := ps.lookout; l.left != 0 && now < l.needed {
-		h.extend(Hold{Pause, r.guess(l.left.Add(lookoutTime)), false})
+		h.extend(Hold{Kind: Pause, Until: r.guess(l.left.Add(lookoutTime))})
 	}
 	return h
 }
 
-// guessOrFail is guess, for a wait that only a call which would otherwise fail may cut short.
-func (r *Request) guessOrFail(until clock.Instant) clock.Instant {
-	if r.Hurried || r.Lost > 0 {
-		return 0
+func (p *pause) check(r *Request, personal bool, recent census) Hold {
+	mayBeChance := p.state == untested && p.refusals == 1 && recent.healthy(r.Group)
+	if p.state == untested && personal || p.spares(r.Group, recent) || mayBeChance && r.desperate() {
+		return Hold{}
 	}
-	return until
+	return Hold{Kind: Pause, Until: p.until, Firm: p.state != underTest && !mayBeChance}
 }
 
 // spares reports whether g may test the pause, as its sort has been healthy and is not the one that was refused.
 func (p *pause) spares(g request.Group, recent census) bool {
-	return !p.refused.Holds(g) && recent.healthy(g)
+	return p.state == untested && !p.refused.Holds(g) && recent.healthy(g)
 }
 
-func (ps *pauses) lane(g request.Group, recent census) (lane uint64) {
+// lane has a bit for each pause that holds g. All are flipped if g may test one.
+func (ps *pauses) lane(g request.Group, recent census) (lane uint32) {
+	spared := false
 	for i := range ps.list {
 		if p := &ps.list[i]; p.group.Holds(g) {
-			if lane ^= 1 << i; !p.tested && p.spares(g, recent) {
-				lane ^= 0x5bd1e995 // any pattern that the bits are unlikely to make
-			}
+			lane, spared = lane|1<<i, spared || p.spares(g, recent)
 		}
+	}
+	if spared {
+		return ^lane
 	}
 	return lane
 }
 
+// sent notes a request that leaves. It is a test of any pause that holds it.
 func (ps *pauses) sent(g request.Group, now clock.Instant) {
 	for i := range ps.list {
 		if p := &ps.list[i]; p.group.Holds(g) {
-			p.set, p.tested = now, true
+			p.state, p.set = underTest, now
 		}
 	}
 	if ps.lookout.left == 0 {
@@ -102,38 +110,49 @@ func (ps *pauses) sent(g request.Group, now clock.Instant) {
 	}
 }
 
-// add pauses g for t's refusal.
-func (ps *pauses) add(g request.Group, t *Ticket, a *Answer, nothingInFlight bool) {
-	p := pause{group: g, refused: sortOf(t.group), after: overtakenBy(t.left, a.Back), until: a.Pause, set: a.Back, refusals: 1}
-	ps.list = slices.DeleteFunc(ps.list, func(old pause) bool {
-		if !old.group.Holds(t.group) && !g.Holds(old.group) {
-			return false
+func (p *pause) testedBy(t *Ticket) bool { return p.state == underTest && p.set == t.left }
+
+// ended notes that t was not admitted, which confirms what it was testing.
+func (ps *pauses) ended(t *Ticket) {
+	for i := range ps.list {
+		if p := &ps.list[i]; p.testedBy(t) {
+			p.state, ps.personal = confirmed, false
 		}
-		if old.tested && t.left >= old.set && old.group.Holds(t.group) { // the test has failed, and its word is newer
-			ps.personal, p.tested = false, true
-			p.group = p.group.Join(old.group)
-			p.refusals += old.refusals
-			return true
-		}
-		if old.group == g {
-			p.until, p.after, p.tested = max(p.until, old.until), max(p.after, old.after), old.tested
-			p.refusals += old.refusals
-		}
-		return old.group == g || g.Holds(old.group) && old.until <= p.until
-	})
-	p.tested = p.tested || a.Global
-	ps.push(p)
-	if ps.lookout = (lookout{}); nothingInFlight && !ps.personal {
-		ps.lookout.needed = a.Pause
 	}
+	ps.lookout = lookout{}
 }
 
+// add pauses g for t's refusal, in place of the pauses that this outdates.
+func (ps *pauses) add(g request.Group, t *Ticket, a *Answer) {
+	p := pause{group: g, refused: sortOf(t.group), after: overtakenBy(t.left, a.Back), until: a.Pause.Add(headStart), set: a.Back, refusals: 1}
+	if a.Global {
+		p.state = confirmed
+	}
+	ps.remove(func(old pause) bool {
+		switch {
+		case old.testedBy(t): // the new word is the better, even if its wait is shorter
+			p.group, p.state, ps.personal = p.group.Join(old.group), confirmed, false
+		case old.group == g:
+			p.until, p.after, p.state = max(p.until, old.until), max(p.after, old.after), max(p.state, old.state)
+			if old.state == underTest {
+				p.set = old.set
+			}
+		case !g.Holds(old.group) || old.until > p.until:
+			return false
+		}
+		p.refusals += old.refusals
+		return true
+	})
+	ps.push(p)
+}
+
+// push adds p. If there is no room, the narrowest pause that ends soonest makes some.
 func (ps *pauses) push(p pause) {
 	if len(ps.list) == maxPauses {
 		least := slices.MinFunc(ps.list, func(x, y pause) int {
 			return cmp.Or(cmp.Compare(traits(y.group), traits(x.group)), cmp.Compare(x.until, y.until))
 		})
-		ps.list = slices.DeleteFunc(ps.list, func(old pause) bool { return old == least })
+		ps.remove(func(old pause) bool { return old == least })
 	}
 	ps.list = append(ps.list, p)
 }
@@ -143,47 +162,31 @@ func (ps *pauses) adopt(r Ruling, now clock.Instant) bool {
 	if slices.ContainsFunc(ps.list, func(p pause) bool { return p.group.Holds(r.Group) && p.until >= r.Until }) {
 		return false
 	}
-	ps.list = slices.DeleteFunc(ps.list, func(p pause) bool { return p.group == r.Group })
-	ps.push(pause{group: r.Group, after: now, until: r.Until, set: now.Add(-lookoutTime), tested: true, refusals: r.Refusals})
+	ps.remove(func(p pause) bool { return p.group == r.Group })
+	ps.push(pause{group: r.Group, after: now, until: r.Until, set: now, state: confirmed, refusals: r.Refusals})
 	return true
+}
+
+// doubt has the next pause tested, once. A wait that is always the same may be no more than a figure of speech.
+func (ps *pauses) doubt() {
+	if !ps.doubted {
+		ps.personal, ps.doubted = true, true
+	}
 }
 
 // admitted ends the pauses that t has shown to be needless, and reports whether there were any.
 func (ps *pauses) admitted(t *Ticket, now clock.Instant) bool {
 	ps.lookout = lookout{}
 	return ps.remove(func(p pause) bool {
-		needless := p.group.Holds(t.group) && t.left > p.after
+		needless := p.group.Holds(t.group) && (t.left > p.after || p.testedBy(t))
 		ps.personal = ps.personal || needless && now < p.until
 		return needless
 	})
 }
 
-func (ps *pauses) expire(now clock.Instant) bool {
-	return ps.remove(func(p pause) bool { return p.until <= now })
-}
-
+// remove reports whether any pause has ended.
 func (ps *pauses) remove(ended func(pause) bool) bool {
 	n := len(ps.list)
 	ps.list = slices.DeleteFunc(ps.list, ended)
 	return len(ps.list) < n
-}
-
-// overtaking is the most by which a request is taken to be overtaken on its way.
-const overtaking = 40 * time.Millisecond
-
-// overtakenBy returns the latest that a request can have left which the server saw before this one.
-func overtakenBy(left, back clock.Instant) clock.Instant {
-	return left.Add(min(back.Sub(left), overtaking))
-}
-
-// lift ends the pauses within g, and reports whether there were any.
-func (ps *pauses) lift(g request.Group) bool {
-	return ps.remove(func(p pause) bool { return g.Holds(p.group) })
-}
-
-// doubt has the next pause tested, once, if its length is always the same. It may be no more than a figure of speech.
-func (ps *pauses) doubt(formulaic bool) {
-	if formulaic && !ps.doubted {
-		ps.personal, ps.doubted = true, true
-	}
 }

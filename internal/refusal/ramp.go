@@ -13,6 +13,7 @@ import (
 type ramp struct {
 	gap      time.Duration // at first, and half of that after rampRequests
 	expected int           // or 0
+	idle     bool          // the spell was no sign of a limit
 	sent     int
 	last     clock.Instant
 }
@@ -22,13 +23,16 @@ const (
 	longestRampGap  = 250 * time.Millisecond
 	rampRequests    = 4
 
+	// A bucket shows itself within so many requests, or else by a streak.
+	watchful = 40
+
 	// rampEnd requests past the expected count, the gap is too small to matter.
 	rampEnd = 100
 )
 
 // newRamp begins with the request that ended s, which left at the given time.
 func newRamp(expected int, s *spell, left clock.Instant) *ramp {
-	return &ramp{gap: min(max(3*s.took, shortestRampGap), longestRampGap), expected: expected, sent: 1, last: left}
+	return &ramp{gap: min(max(3*s.took, shortestRampGap), longestRampGap), expected: expected, idle: !s.blocks, sent: 1, last: left}
 }
 
 func (r *ramp) readyAt(int) clock.Instant {
@@ -40,8 +44,11 @@ func (r *ramp) readyAt(int) clock.Instant {
 }
 
 func (r *ramp) expects(refusal) expectation {
-	if r.expected > 0 && alike(r.sent-1, r.expected) {
+	switch {
+	case r.expected > 0 && alike(r.sent-1, r.expected):
 		return awaited
+	case r.idle || r.sent > watchful && (r.sent < r.expected*4/5 || r.expected == 0):
+		return unexpected
 	}
 	return possible
 }

@@ -18,8 +18,15 @@ type rate struct {
 	since   clock.Instant
 	horizon time.Duration
 	next    clock.Instant
-	latest  float64    // the pace of the latest request
-	early   [2]sending // the latest refusals below the measured rate
+	latest  float64 // the pace of the latest request
+	lessons
+}
+
+// lessons pass from one rate to the next.
+type lessons struct {
+	early  [2]sending // the latest refusals below the measured rate
+	raised bool       // the measure was raised on a guess
+	saves  bool       // such a guess was too high, so the server saves up what is not used
 }
 
 const (
@@ -44,6 +51,9 @@ const (
 	// At outgrownPace times the base, the limit is gone.
 	outgrownPace = 1000
 
+	usualGrowth = 1.25
+
+	// deepestCut is the most by which one spell divides a pace that others have borne out.
 	deepestCut = 3
 
 	// lateness is how much of a timer's lateness is made up for.
@@ -86,7 +96,7 @@ func (r *rate) expects(refused refusal) expectation {
 
 // doubt notes a refusal, if it counts, and returns a trial if it is the third of late below the measured rate.
 func (r *rate) doubt(refused refusal, counts bool) *trial {
-	if !counts || r.beyond(refused.left) {
+	if !counts || r.raised && !r.saves || r.beyond(refused.left) {
 		return nil
 	}
 	first := r.early[0]
@@ -100,13 +110,22 @@ func (r *rate) doubt(refused refusal, counts bool) *trial {
 
 // bound corrects a measure by what became of this pace, which was refused after so many requests.
 func (r *rate) bound(perSecond float64, refusedAt clock.Instant, passed int) float64 {
-	if r.beyond(refusedAt) && passed >= 2*shortestHorizon { // the base itself has held
+	pace := r.pace(refusedAt)
+	if !r.beyond(refusedAt) {
+		r.saves = r.saves || r.raised
+		return min(perSecond, pace)
+	}
+	if passed >= 2*shortestHorizon { // the base itself has held
 		perSecond = max(perSecond, r.base/caution)
 	}
-	// A pace that grew far before it was refused may have drawn on a large bucket, or the
-	// rate is far higher. To guess too high costs a refusal, and too low much time.
-	pace := r.pace(refusedAt)
-	return min(max(perSecond, min(math.Sqrt(perSecond*pace), pace/3)), pace)
+	// Where the base was right, a bucket's savings run out at about usualGrowth times the base. A pace that
+	// grew further shows a higher rate, unless the server saves up. To guess too high costs a refusal, and too low much time.
+	higher := min(math.Sqrt(perSecond*pace), pace/3)
+	if !r.saves {
+		higher = max(higher, min(pace/usualGrowth, usualGrowth*perSecond))
+	}
+	r.raised = higher > perSecond
+	return min(max(perSecond, higher), pace)
 }
 
 func (r *rate) faded(now clock.Instant) bool {

@@ -71,6 +71,7 @@ func (b *Book) Adopt(r Ruling, now clock.Instant) {
 		i = len(b.blames) - 1
 	}
 	if bl := b.blames[i]; bl.limit == nil {
+		bl.born = min(bl.born, now.Add(-r.Period))
 		bl.limit, bl.proof, bl.refusals = limitOf(r, &bl.log, now), enoughProof, max(bl.refusals, r.Refusals)
 	}
 }

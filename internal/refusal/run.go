@@ -1,6 +1,7 @@
 package refusal
 
 import (
+	"cmp"
 	"time"
 
 	"example.com/pacer/internal/clock"
@@ -14,16 +15,17 @@ type run struct {
 	idle    time.Duration // with nothing to send
 	count   int           // sent, and not refused
 
-	// The rest is set when it ends.
-	long       bool // the spell that ended it
-	early      bool // that spell came below the measured rate
+	// The rest is set when a spell ends it.
 	lasted     time.Duration
-	lastSecond int           // of its count
-	fewest     int           // in flight beside the refusals that ended it
-	wait       time.Duration // that they stated
-	penalty    bool          // it is the same each time, so it is not when the limit has room again
-	lumps      int           // runs in a row, with this one, that were followed by a long spell
-	matches    int           // runs in a row before it that had much the same count
+	lastSecond int // of its count
+	lumps      int // runs in a row, with this one, that were followed by a long spell
+	matches    int // runs in a row before it that had much the same count
+
+	long    bool          // the spell
+	early   bool          // it came below the measured rate
+	fewest  int           // in flight beside its refusals
+	wait    time.Duration // that they stated
+	penalty bool          // that is the same each time, so it is not when the limit has room again
 
 	// These count the runs before for half, so that one short run cannot mislead.
 	total float64
@@ -39,6 +41,7 @@ const (
 // end completes r, which s has ended. So many of its requests left after the spell.
 func (r *run) end(s *spell, after int, past *run, log sendLog) {
 	r.count, r.fewest = max(r.count-after, 0), s.fewest
+	r.closed = cmp.Or(r.closed, r.from)
 	r.lasted, r.long = s.first.left.Sub(r.from), s.long()
 	r.lastSecond = log.between(s.first.left.Add(-time.Second), s.last.left)
 	if r.ordinal == 0 && s.first.left.Sub(r.from) < time.Second { // the log began too late
@@ -59,7 +62,12 @@ func (r *run) end(s *spell, after int, past *run, log sendLog) {
 	}
 }
 
-// resume makes r the tail of the run before: near the end of a window, a few requests may get through between refusals.
+// stutters reports whether r is only the tail of the run before: near the end of a window, a few get through between refusals.
+func (r *run) stutters(s *spell, after int, past *run) bool {
+	return s.long() && !past.long && 4*(r.count-after) < past.count && 4*s.first.left.Sub(r.from) < past.lasted
+}
+
+// resume joins r to the run before.
 func (r *run) resume(before *run) {
 	r.ordinal, r.from, r.closed = before.ordinal, before.from, before.closed
 	r.count, r.idle = r.count+before.count, r.idle+before.idle

@@ -7,6 +7,14 @@ import (
 	"example.com/pacer/internal/request"
 )
 
+// overtaking is the most by which a request is taken to be overtaken on its way.
+const overtaking = 40 * time.Millisecond
+
+// overtakenBy returns the latest that a request can have left which the server saw before this one.
+func overtakenBy(left, back clock.Instant) clock.Instant {
+	return left.Add(min(back.Sub(left), overtaking))
+}
+
 // A sending is a request's place among those of a blame, and when it left.
 type sending struct {
 	place int
@@ -37,13 +45,14 @@ type spell struct {
 	// The server was still refusing at closed, and said that it would not be at opens, or 0.
 	closed, opens clock.Instant
 
-	broken    bool // it is no limit's, so holding requests back would only keep their workers from other calls
+	blocks  bool
+	heralds int           // the strays just before it blocked
+	gap     time.Duration // the least between probes
+	hope    clock.Instant // when it is expected to end, or 0
+	probe   sending       // the first to leave since the last refusal came
+
 	witnesses int  // outsiders that were admitted meanwhile
-	blocks    bool
-	heralds   int           // the refusals just before it blocked
-	gap       time.Duration // the least between probes
-	hope      clock.Instant // when the spell is expected to end, or 0
-	probe     sending       // the first to leave since the last refusal came
+	broken    bool // it is no limit's, so holding requests back would only keep their workers from other calls
 }
 
 const (

@@ -21,6 +21,9 @@ type trial struct {
 }
 
 const (
+	// untriedNoise is the most that is taken for noise without a trial.
+	untriedNoise = 0.3
+
 	trialPace  = 0.7
 	quickTrial = 2 * time.Second
 
@@ -50,7 +53,7 @@ func (t *trial) foundNoise(r refusal) bool {
 // noise returns the share that is noise, now that t has ended without a limit.
 func (t *trial) noise() float64 {
 	if t.refused < 2 { // it was cut short
-		return t.share
+		return min(t.share, untriedNoise)
 	}
 	return min(t.share, 1.5*float64(t.refused)/float64(t.sent))
 }
@@ -68,3 +71,43 @@ func (t *trial) faded(now clock.Instant) bool {
 func (t *trial) soonest(float64, clock.Instant) clock.Instant { return 0 }
 func (t *trial) ruling(clock.Instant) Ruling                  { return Ruling{Kind: Outage} }
 func (t *trial) expects(refusal) expectation                  { return unexpected }
+
+// try begins a trial.
+func (q *inquiry) try(t *trial, now clock.Instant) {
+	if t.began, t.last = now, now; q.ruledOut.onlyNoise {
+		t.before = q.limit
+	}
+	t.ofLimit = q.limit != nil
+	q.limit, q.decided, q.spell = t, now, spell{}
+	q.noise.latest = nil
+}
+
+func (q *inquiry) continueTrial(t *trial, now clock.Instant) {
+	if now < t.readyAt(0) && !q.spell.blocks { // a call could not wait, and the trial is not worth one
+		q.acquit(t, now)
+		return
+	}
+	if t.send(now); !t.complete() {
+		return
+	}
+	if (q.noise.calmRefused+float64(t.refused))/(q.noise.calmSent+float64(t.sent)) >= t.share/2.5 {
+		q.acquit(t, now)
+		return
+	}
+	q.noise.tried(t, 0, now.Sub(q.since), now)
+	q.noise.strays, q.noise.origin = q.noise.calmRefused, q.sent-int(q.noise.calmSent)
+	q.limit, q.proof = newRate(t.perSecond, now.Sub(q.since), 0, 0, now), enoughProof
+	if q.run.ordinal == 0 {
+		q.burst = float64(q.run.count)
+	}
+	q.run, q.past = run{ordinal: q.run.ordinal + 1, from: t.began, closed: t.began, count: t.sent}, run{}
+}
+
+// acquit ends a trial that has found no limit. One that was learned before the noise was known has to be learned again.
+func (q *inquiry) acquit(t *trial, now clock.Instant) {
+	q.noise.tried(t, t.noise(), now.Sub(q.since), now)
+	q.limit, q.decided = t.before, now
+	if q.ruledOut.onlyNoise = q.ruledOut.onlyNoise || t.ofLimit; q.limit == nil {
+		q.proof = 0
+	}
+}

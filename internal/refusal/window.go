@@ -131,13 +131,12 @@ func (w *window) hope() clock.Instant {
 	return 0
 }
 
-// revise learns from a spell that came after so many had passed, and reports whether the window still explains it.
-func (w *window) revise(s *spell, opener sending, passed int) bool {
+func (w *window) revise(s *spell, opener sending, ended *run) bool {
 	length := opener.left.Sub(s.first.left)
 	began := w.log.before(s.first.left, w.size)
 	atOnce := s.first.left.Sub(began) < w.period+w.period/10
 	switch {
-	case s.blocks && passed < w.size-w.size/10: // it had opened, but not whole
+	case s.blocks && ended.count < w.size-w.size/10: // it had opened, but not whole
 		return false
 	case w.state == doubting:
 	case w.state == shortening:
