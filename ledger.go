@@ -146,7 +146,7 @@ func (l *ledger) checkRefusals(d *demand, own *limits, now instant) hold {
 
 func (d *demand) forBook(own *limits) refusal.Request {
 	return refusal.Request{
-		Group: d.group, Waited: d.waited || d.retry, Hurried: d.hurried,
+		Group: d.group, Waited: d.waited, Retry: d.retry, Hurried: d.hurried,
 		Lost: d.lost, Belief: own.belief(), Patience: d.guessUntil,
 	}
 }

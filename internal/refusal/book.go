@@ -30,7 +30,8 @@ type Book struct {
 // A Request is one that is about to leave.
 type Request struct {
 	Group   request.Group // the narrowest that holds it
-	Waited  bool          // in the queue, or for a retry
+	Waited  bool          // in the queue
+	Retry   bool
 	Hurried bool          // it would fail if it waited
 	Lost    int           // calls that have run out of time in the queue since one last left
 	Belief  time.Duration // a longer pause is tested this often
@@ -205,7 +206,7 @@ func (b *Book) placed(t *Ticket, bl *blame) sending {
 
 // forget drops what has run its course.
 func (b *Book) forget(now clock.Instant) {
-	if len(b.pauses.list) > 0 && b.pauses.remove(func(p pause) bool { return p.until <= now }) {
+	if len(b.pauses.list) > 0 && b.pauses.remove(func(p pause) bool { return p.until.Add(headStart) <= now }) {
 		b.layout++
 	}
 	for i, bl := range b.blames {

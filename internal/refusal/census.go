@@ -96,7 +96,7 @@ func (c census) mayJoin(g, h request.Group) bool {
 		return false
 	}
 	for _, t := range c {
-		if t.apart && t.overlaps(g.Join(h)) && !(t.sort.Holds(g) && t.sort.Holds(h)) || t.idsApart && t.overlaps(h) && g[request.ID] != h[request.ID] {
+		if t.apart && t.overlaps(g.Join(h)) && (!t.sort.Holds(g) || !t.sort.Holds(h)) || t.idsApart && t.overlaps(h) && g[request.ID] != h[request.ID] {
 			return false
 		}
 	}

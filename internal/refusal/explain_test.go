@@ -99,7 +99,7 @@ func TestALimitThatIsLiftedIsOutgrownSoonerThanItLasted(t *testing.T) {
 }
 
 func TestACounterThatCountsRefusalsIsStillUsed(t *testing.T) {
-	for _, period := range []time.Duration{time.Second, 2 * time.Second} {
+	for _, period := range []time.Duration{time.Second, 2 * time.Second, 5 * time.Second} {
 		strict := func() server { return anchored(slidingCounter(20, period, true)) }
 		for seed := range uint64(20) {
 			r := course{server: strict, latency: loopback, jobs: one(260, 16)}.race(paced, seed)

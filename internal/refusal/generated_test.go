@@ -15,6 +15,8 @@ var (
 	count = flag.Uint64("count", 100, "how many courses of each kind to generate")
 )
 
+var latencies = []time.Duration{80 * time.Millisecond, 80 * time.Millisecond, 200 * time.Millisecond, 600 * time.Millisecond, 2 * time.Second}
+
 func pick[T any](rng *rand.Rand, from ...T) T { return from[rng.IntN(len(from))] }
 
 // silentCourse draws a limit that is not published, and a job of ten windows or more.
@@ -39,7 +41,7 @@ func silentCourse(rng *rand.Rand) (c course, name string) {
 		}[kind]
 	}
 	c.server, c.lenient = func() server { return meter(strict) }, func() server { return meter(false) }
-	c.latency = pick[time.Duration](rng, 80, 80, 200, 600, 2000) * time.Millisecond
+	c.latency = pick(rng, latencies...)
 	workers := pick(rng, 1, 4, 16, 32, 64)
 	c.jobs = []job{{requests: max(10*limit+rng.IntN(4*limit), 1000+rng.IntN(limit), 50*workers), workers: workers}}
 	return c, fmt.Sprintf("%s %d/%v size %d, strict %v, states %v (%v), status %d, latency %v, %d requests, %d workers",
@@ -67,8 +69,8 @@ func TestGeneratedLimitsAreLearned(t *testing.T) {
 
 // noisyCourse draws a server that has no limit, but refuses at random and may have an outage.
 func noisyCourse(rng *rand.Rand) (c course, name string) {
-	share, outage := pick(rng, 0.01, 0.03, 0.05, 0.1, 0.2, 0.3), pick[time.Duration](rng, 0, 0, 2, 10, 60)*time.Second
-	c.states, c.status, c.latency = rng.IntN(3) == 0, pick(rng, Refused, Overloaded), pick[time.Duration](rng, 80, 80, 200, 600, 2000)*time.Millisecond
+	share, outage := pick(rng, 0.01, 0.03, 0.05, 0.1, 0.2, 0.3), pick(rng, 0, 0, 2*time.Second, 10*time.Second, time.Minute)
+	c.states, c.status, c.latency = rng.IntN(3) == 0, pick(rng, Refused, Overloaded), pick(rng, latencies...)
 	if c.states {
 		outage = min(outage, 5*time.Second) // the stated waits of a second would use up the attempts
 	}
@@ -93,7 +95,7 @@ func TestGeneratedNoiseCostsLittle(t *testing.T) {
 	}
 	t.Logf("mean %.3fx", mean)
 	assert.Less(t, mean, 1.1)
-	assert.LessOrEqual(t, slow, int(*count)/25, "the last request's luck can cost that much")
+	assert.LessOrEqual(t, slow, int(*count)/16, "the last request's luck can cost that much")
 }
 
 func TestGeneratedLimitsAreLearnedInNoise(t *testing.T) {

@@ -123,7 +123,7 @@ func (q *inquiry) send(r *Request, now clock.Instant) {
 	if q.spell.probePassed(now) {
 		q.endSpell(q.spell.probe)
 	}
-	if !r.Waited && !q.spell.begun() {
+	if !r.Waited && !r.Retry && !q.spell.begun() {
 		q.run.idle += max(now.Sub(max(q.lastSent, q.run.from))-q.usualGap(), 0)
 	}
 	q.sent, q.inFlight, q.lastSent = q.sent+1, q.inFlight+1, now
@@ -244,6 +244,7 @@ func (q *inquiry) block(k int, r refusal) {
 	switch l := q.limit.(type) {
 	case *rate:
 		s.gap = clock.Seconds(1.25 / l.base)
+		l.excuse(r.place - k)
 	case *window:
 		s.hope = l.hope()
 	case *ramp, nil:

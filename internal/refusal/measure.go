@@ -25,21 +25,32 @@ func (q *inquiry) measure(s *spell, paced *rate) (perSecond, size float64) {
 		return q.measureAfterLump(s)
 	}
 	if perSecond = q.lastWindow(s); perSecond > 0 && paced != nil {
+		if paced.beyond(s.first.left) { // the base itself has held, so the pace stays close to it
+			perSecond = max(perSecond, paced.base)
+		}
 		return perSecond, q.burst
 	}
 	if perSecond = r.perSecond(); s.closed.Sub(s.first.left) > 2*longSpell && !r.penalty && r.count <= 2*int(q.burst) {
 		return perSecond, 0 // it was one burst, whose pace says nothing
 	}
 	perSecond = max(perSecond, q.log.sustained(r.from, s.first.left, q.burst/2))
-	least, most := float64(min(r.lastSecond, q.past.lastSecond)), float64(max(r.lastSecond, q.past.lastSecond))
-	if secondly := least >= 5 && 2*least >= most; secondly && q.proof < 2 && perSecond < 0.75*least {
-		r.total = least * r.took.Seconds()
-		return least, least
+	if secondly := q.secondly(); q.proof < 2 && perSecond < 0.75*secondly {
+		r.total = secondly * r.took.Seconds()
+		return secondly, secondly
 	}
 	if paced != nil {
 		perSecond = paced.bound(perSecond, s.first.left, r.count)
 	}
 	return perSecond, 0
+}
+
+// secondly returns the size of a window of one second that would explain the last two spells, or 0.
+func (q *inquiry) secondly() float64 {
+	least, most := min(q.run.lastSecond, q.past.lastSecond), max(q.run.lastSecond, q.past.lastSecond)
+	if least < 5 || 2*least < most {
+		return 0
+	}
+	return float64(least)
 }
 
 // measureAfterLump is measure for the run after a long spell, whose true end nobody knows.

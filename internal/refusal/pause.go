@@ -62,7 +62,7 @@ const (
 func (ps *pauses) check(r *Request, recent census, now clock.Instant) (h Hold) {
 	for i := range ps.list {
 		if p := &ps.list[i]; p.group.Holds(r.Group) && now.Sub(p.set) < r.Belief {
-			h.extend(p.check(r, ps.personal, recent))
+			h.extend(p.check(r, ps.personal, recent, now))
 		}
 	}
 	if l := ps.lookout; l.left != 0 && now < l.needed {
@@ -71,7 +71,10 @@ func (ps *pauses) check(r *Request, recent census, now clock.Instant) (h Hold) {
 	return h
 }
 
-func (p *pause) check(r *Request, personal bool, recent census) Hold {
+func (p *pause) check(r *Request, personal bool, recent census, now clock.Instant) Hold {
+	if now >= p.until && !r.Retry {
+		return Hold{Kind: Pause, Until: r.guess(p.until.Add(headStart))}
+	}
 	mayBeChance := p.state == untested && p.refusals == 1 && recent.healthy(r.Group)
 	if p.state == untested && personal || p.spares(r.Group, recent) || mayBeChance && r.desperate() {
 		return Hold{}
@@ -124,7 +127,7 @@ func (ps *pauses) ended(t *Ticket) {
 
 // add pauses g for t's refusal, in place of the pauses that this outdates.
 func (ps *pauses) add(g request.Group, t *Ticket, a *Answer) {
-	p := pause{group: g, refused: sortOf(t.group), after: overtakenBy(t.left, a.Back), until: a.Pause.Add(headStart), set: a.Back, refusals: 1}
+	p := pause{group: g, refused: sortOf(t.group), after: overtakenBy(t.left, a.Back), until: a.Pause, set: a.Back, refusals: 1}
 	if a.Global {
 		p.state = confirmed
 	}

@@ -197,7 +197,7 @@ func (r *race) refuse(c *call, t Ticket, wait time.Duration) {
 		a.Pause = r.now.Add(sleep)
 	}
 	r.settle(t, a)
-	if c.Waited = true; c.attempts == 10 {
+	if c.Retry = true; c.attempts == 10 {
 		r.lost++
 		r.next(c.job)
 		return

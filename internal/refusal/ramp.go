@@ -40,7 +40,8 @@ func (r *ramp) readyAt(int) clock.Instant {
 	if r.expected > 0 {
 		distance = min(distance, math.Abs(float64(r.sent-r.expected-1)))
 	}
-	return r.last.Add(clock.Scale(r.gap, 1/(1+math.Pow(distance/rampRequests, 2))))
+	x := distance / rampRequests
+	return r.last.Add(clock.Scale(r.gap, 1/(1+x*x)))
 }
 
 func (r *ramp) expects(refusal) expectation {

@@ -108,6 +108,13 @@ func (r *rate) doubt(refused refusal, counts bool) *trial {
 	return &trial{share: 2 / float64(sent), perSecond: min(r.base, float64(sent-2)/refused.left.Sub(first.left).Seconds())}
 }
 
+// excuse forgets the early refusals from a place on, since they began a spell.
+func (r *rate) excuse(place int) {
+	for r.early[1].left != 0 && r.early[1].place >= place {
+		r.early = [2]sending{{}, r.early[0]}
+	}
+}
+
 // bound corrects a measure by what became of this pace, which was refused after so many requests.
 func (r *rate) bound(perSecond float64, refusedAt clock.Instant, passed int) float64 {
 	pace := r.pace(refusedAt)
