@@ -248,7 +248,7 @@ func (q *inquiry) block(k int, r refusal) {
 	case *window:
 		s.hope = l.hope()
 	case *ramp, nil:
-		if q.run.ordinal > 0 && q.past.lumps > 0 && alike(q.run.count, q.past.count) { // it looks like a window, and the last one took this long at least
+		if q.run.ordinal > 0 && q.past.lumps > 0 && max(q.run.count-q.past.count, q.past.count-q.run.count) <= q.past.count/12 { // it looks like a window, and the last one took this long at least
 			s.hope = q.run.from.Add(q.run.closed.Sub(q.past.from))
 		}
 	}
