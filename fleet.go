@@ -48,10 +48,10 @@ func (s *scope) joinFleet(req *http.Request) {
 	s.link = t.store.Link(fleetstore.Scope{
 		Key: t.fleetKey(req), FirstKey: t.firstFleetKey(req), Lock: &s.mu,
 		Exchanged: func() {
-			s.link.Adopt(s.ledger.Book.Adopt, localNow())
+			s.link.Adopt(s.ledger.Adopt, localNow())
 			s.serveLocked()
 		},
-		Left: func(replicas int) { s.ledger.counters.shareWith(replicas, localNow()) },
+		Left: func(replicas int) { s.ledger.shareWith(replicas, localNow()) },
 	}, fleet.Limits{Stated: t.stated, Reserve: t.reserve, Belief: t.belief()})
 	s.ledger.fleet = s.link.Member
 }

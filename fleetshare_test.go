@@ -397,3 +397,36 @@ func TestFleetFallsSilentAfterTheLastCall(t *testing.T) {
 		assert.Zero(t, store.swaps.Load())
 	})
 }
+
+func TestFleetTurnsAwayForALongResetAndThenTestsIt(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
+		dry := reply(200, "X-RateLimit-Limit", "100", "X-RateLimit-Remaining", "0", "X-RateLimit-Reset", "86400")
+		store, w := &memoryFleet{}, newWire(dry, leaving(99))
+		requireOK(t, get(t.Context(), store.replica(w), apiURL))
+		requireBetween(t, requireWaitError(t, get(t.Context(), store.replica(w), apiURL), pacer.CauseQuota), 23*time.Hour, 25*time.Hour)
+		time.Sleep(76 * time.Minute)
+		requireOK(t, get(within(t, time.Second), store.replica(w), apiURL))
+	})
+}
+
+func TestFleetOutlivesAStoreThatComesAndGoes(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
+		api, store := windowAPI{limit: 3, counterOf: func(req *http.Request) string { return req.Host }}, &memoryFleet{}
+		replicas := newReplicas(8, &api, pacer.WithFleet(farFleet{store, 20 * time.Millisecond}))
+		var all sync.WaitGroup
+		all.Go(func() {
+			for range 100 {
+				time.Sleep(1700 * time.Millisecond)
+				store.broken.Store(!store.broken.Load())
+			}
+		})
+		for i := range 20 * 9 {
+			all.Go(func() {
+				time.Sleep(time.Duration(i/9) * 300 * time.Millisecond)
+				assert.Equal(t, 200, get(within(t, 10*time.Minute), replicas[i%8], fmt.Sprintf("https://host%d.test/", i/9)).status)
+			})
+		}
+		all.Wait()
+		assert.Less(t, api.admitted[len(api.admitted)-1].Sub(api.admitted[0]), 200*time.Second, "the ideal is 126 s")
+	})
+}

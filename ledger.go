@@ -205,7 +205,7 @@ func (l *ledger) lane(d *demand) uint64 {
 
 // layout changes whenever a request may have come to belong in another lane.
 func (l *ledger) layout() int {
-	layout := l.table.Layout() + l.Book.Layout()
+	layout := l.table.Layout() + l.Layout()
 	if l.fleet != nil {
 		layout += l.fleet.Layout()
 	}

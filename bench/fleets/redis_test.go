@@ -61,8 +61,8 @@ func (r *farRedis) options() []pacer.Option {
 	}})
 	r.t.Cleanup(func() { _ = client.Close() })
 	return []pacer.Option{redisstore.Fleet(client), pacer.WithObserver(func(_ context.Context, e pacer.Event) {
-		if e.Kind == pacer.EventFleetDown {
-			r.downs.Add(1)
+		if e.Kind == pacer.EventFleetDown && r.downs.Add(1) == 1 {
+			r.t.Log(e.Err)
 		}
 	})}
 }

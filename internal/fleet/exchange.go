@@ -177,7 +177,7 @@ func (m *Member) pollAt(now clock.Instant) clock.Instant {
 }
 
 func (m *Member) pollInterval(p *purse, c *counter, quick time.Duration, now clock.Instant) time.Duration {
-	opens := m.opensAt(p, c, p.weight).Sub(m.readAt)
+	opens := m.opensAt(p, c, p.weight, now).Sub(m.readAt)
 	place, _ := c.place(m.id, p.unreported()+p.weight)
 	turn := m.turnAt(claim{p, c, p.weight}, false, now)
 	switch {

@@ -192,7 +192,7 @@ func (m *Member) checkPublished(r *Request, ahead []queue.Hold, ready bool, now 
 // mayScout reports whether r may go although a counter is dry, since its area of the API has never been seen to spend it.
 func (m *Member) mayScout(k claim, r *Request, now clock.Instant) bool {
 	return !k.counter.Wide && m.view.nearest(r.Group).Group[request.Area] != r.Group[request.Area] &&
-		m.opensAt(k.purse, k.counter, k.weight) > now
+		m.opensAt(k.purse, k.counter, k.weight, now) > now
 }
 
 // checkScout lets one replica go first to a group whose counters nobody knows.
@@ -228,7 +228,7 @@ func (m *Member) checkClaim(k claim, r *Request, ahead []queue.Hold, ready bool,
 	if ready {
 		p.wanted, p.weight = true, k.weight
 	}
-	opens := m.opensAt(p, c, k.weight)
+	opens := m.opensAt(p, c, k.weight, now)
 	if opens <= now {
 		h.Unasked = ready && (m.spendable(p, c) < k.weight-crumb || !m.leasesHold(now) || p.urgent(c))
 		return h
@@ -252,17 +252,26 @@ func (m *Member) spendable(p *purse, c *counter) float64 {
 
 func (p *purse) pausedUntil() clock.Instant { return max(p.unsent.pausedUntil, p.sending.pausedUntil) }
 
-// pauseEnds returns when a counter's pause ends, or is to be tested.
-func (m *Member) pauseEnds(p *purse, c *counter) clock.Instant {
-	return min(max(c.PausedUntil, p.pausedUntil()), p.latest(c).Back.Add(m.limits.Belief))
+// believes reports whether the wait that a reading set still stands. A long one
+// is tested now and then, so that no answer blocks a fleet for good.
+func (m *Member) believes(r *reading, now clock.Instant) bool {
+	return now.Sub(r.Back) < m.limits.Belief
+}
+
+// pauseEnds returns when a counter's pause ends, or 0.
+func (m *Member) pauseEnds(p *purse, c *counter, now clock.Instant) clock.Instant {
+	if !m.believes(p.latest(c), now) {
+		return 0
+	}
+	return max(c.PausedUntil, p.pausedUntil())
 }
 
 // opensAt returns when a request of a weight could leave if it were first in a counter's line.
-func (m *Member) opensAt(p *purse, c *counter, weight float64) clock.Instant {
+func (m *Member) opensAt(p *purse, c *counter, weight float64, now clock.Instant) clock.Instant {
 	if weight+c.margin(weight) <= c.proven()+crumb {
-		return m.pauseEnds(p, c)
+		return m.pauseEnds(p, c, now)
 	}
-	return max(m.pauseEnds(p, c), min(c.forecast(weight+c.margin(weight)), c.probeAt(weight, m.limits.Belief)))
+	return max(m.pauseEnds(p, c, now), min(c.forecast(weight+c.margin(weight)), c.probeAt(weight, m.believes(&c.Reading, now))))
 }
 
 // margin returns how much to leave beside a request whose weight is a guess.
@@ -285,13 +294,13 @@ func (m *Member) turnAt(k claim, hurried bool, now clock.Instant) clock.Instant 
 	need := place.need + c.margin(k.weight)
 	at := min(c.forecast(need), p.provenAt(c, place, k.weight, hurried))
 	if place.first {
-		probe := c.probeAt(k.weight, m.limits.Belief)
+		probe := c.probeAt(k.weight, m.believes(&c.Reading, now))
 		if p.unreported() > 0 || p.heard.Left >= c.Reading.Back { // the counter has yet to hear of its last
 			probe = max(probe, p.sent.Last().Add(probePatience))
 		}
 		at = min(at, probe)
 	}
-	return max(at, m.pauseEnds(p, c))
+	return max(at, m.pauseEnds(p, c, now))
 }
 
 // provenAt returns when a place may be spent on the word of the reading, or Never.

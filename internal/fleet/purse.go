@@ -148,7 +148,7 @@ func (p *purse) idleAt(c *counter, now clock.Instant) clock.Instant {
 // round, and at most its part of the credit that there will be by then.
 func (m *Member) slice(p *purse, c *counter, now clock.Instant) float64 {
 	soon := now.Add(m.round(now) + refreshAfter)
-	if now >= p.idleAt(c, now) || p.free(c, p.weight) || m.opensAt(p, c, p.weight) > soon {
+	if now >= p.idleAt(c, now) || p.free(c, p.weight) || m.opensAt(p, c, p.weight, now) > soon {
 		return 0
 	}
 	free := c.creditBy(now) - c.leased()

@@ -100,7 +100,7 @@ func (c *counter) creditBy(t clock.Instant) float64 {
 }
 
 // probeAt returns when one request of a weight is likely to be admitted, although no reading shows its credit.
-func (c *counter) probeAt(weight float64, belief time.Duration) clock.Instant {
+func (c *counter) probeAt(weight float64, believed bool) clock.Instant {
 	r := &c.Reading
 	if c.stated() || c.concurrent() {
 		return clock.Never
@@ -109,8 +109,9 @@ func (c *counter) probeAt(weight float64, belief time.Duration) clock.Instant {
 	if at == 0 {
 		at = r.Back.Add(max(blindWait, r.Back.Sub(c.Spent.Last())*time.Duration(min(len(c.Spent), 1))))
 	}
-	at = min(at, c.refillsAt(weight), r.Back.Add(belief))
-	at = min(at, c.unsureSince(weight))
+	if at = min(at, c.refillsAt(weight), c.unsureSince(weight)); !believed {
+		at = r.Back
+	}
 	for _, f := range c.Flights {
 		if f.Replica != 0 && f.At >= r.Back { // it may have taken what was to come, and its answer will tell
 			at = max(at, f.At.Add(probePatience))

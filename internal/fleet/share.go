@@ -71,11 +71,14 @@ func (m *Member) unseen(end clock.Instant) float64 {
 	return max(math.Floor(min(free, free/2+busy)), 0)
 }
 
-// checkAlone is Check during a spell. The pauses that the view holds still stand.
+// checkAlone is Check during a spell. What the view shows to be paused or dry still is.
 func (m *Member) checkAlone(r *Request, now clock.Instant) (h Hold) {
 	claims, _, _ := m.claims(make([]claim, 0, 4), r)
 	for _, k := range claims {
-		h.extend(Hold{Until: min(k.counter.PausedUntil, m.pauseEnds(k.purse, k.counter)), Kind: queue.Firm, Paused: true})
+		h.extend(Hold{Until: min(k.counter.PausedUntil, m.pauseEnds(k.purse, k.counter, now)), Kind: queue.Firm, Paused: true})
+		if c := k.counter; k.purse.latest(c) == &c.Reading && c.weigh(c.Reading.Remaining) < k.weight {
+			h.extend(Hold{Until: m.opensAt(k.purse, c, k.weight, now), Kind: queue.Firm})
+		}
 	}
 	if limit := m.limits.Stated; limit.Count > 0 {
 		share := Hold{Until: m.spell.readyAt(limit, now.Add(m.clock.skew), now), Kind: queue.Firm}

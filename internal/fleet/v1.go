@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"maps"
-	"math"
 	"slices"
 	"time"
 
@@ -107,7 +106,8 @@ func decodeV1(data []byte) (r *record, h header, ok bool) {
 	}
 	if p := l.Pace; p.Gap > 0 && p.Horizon > 0 {
 		// That pace was the whole fleet's, and had doubled after Horizon admissions.
-		gap := clock.Scale(p.Gap, float64(max(len(old.Leases), 1))/(1+math.Pow(p.Admitted/p.Horizon, 2)))
+		growth := p.Admitted / p.Horizon
+		gap := clock.Scale(p.Gap, float64(max(len(old.Leases), 1))/(1+growth*growth))
 		r.Rulings = append(r.Rulings, ruling{refusal.Ruling{Kind: refusal.Rate, Count: 1, Period: gap, Refusals: p.Cuts}, old.At})
 	}
 	return r, old.header, true

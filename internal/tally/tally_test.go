@@ -39,15 +39,15 @@ func TestSoonestCountsThoseAhead(t *testing.T) {
 	limit.Send(&sent, t0)
 	limit.Send(&sent, t0.Add(10*time.Second))
 	now := t0.Add(20 * time.Second)
-	for ahead, want := range []time.Duration{20, 60, 70, 80, 120} {
-		assert.Equal(t, want*time.Second, limit.Soonest(sent, float64(ahead), now).Sub(t0), ahead)
+	for ahead, want := range []float64{20, 60, 70, 80, 120} {
+		assert.Equal(t, want, limit.Soonest(sent, float64(ahead), now).Sub(t0).Seconds(), ahead)
 	}
 }
 
 func TestMarksMayComeInAnyOrder(t *testing.T) {
 	var l Log
-	for _, seconds := range []time.Duration{3, 1, 2} {
-		l.Spend(float64(seconds), t0.Add(seconds*time.Second))
+	for _, seconds := range []float64{3, 1, 2} {
+		l.Spend(seconds, t0.Add(clock.Seconds(seconds)))
 	}
 	assert.Equal(t, 5.0, l.After(t0.Add(time.Second)))
 	assert.Equal(t, t0.Add(62*time.Second), l.FallsTo(3, time.Minute))
