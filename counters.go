@@ -61,6 +61,9 @@ func (l *counters) check(d *demand, own *limits, ahead []hold, now instant) hold
 	for _, use := range plan.Uses(make([]counter.Use, 0, usualQuotas)) {
 		a := l.accountOf(use)
 		c := l.claim(d, a, use, own, now)
+		if a.Quota.Unit == unitConcurrent { // its Remaining is no countdown, so it proves no slip
+			use.Leeway, use.Doubt = 0, counter.Believed
+		}
 		if use.Leeway > 0 && a.inFlight() < float64(use.Leeway)*a.cost(c.weight) {
 			continue
 		}

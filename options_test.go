@@ -257,3 +257,11 @@ func TestWithMaxQueue(t *testing.T) {
 		requireOK(t, <-first)
 	})
 }
+
+func TestWithLimitHoldsAcrossTenants(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rt, ctx := pacer.NewTransport(newWire(replyOK), pacer.WithLimit(1, time.Minute)), pacer.NoWait(t.Context())
+		requireOK(t, get(ctx, rt, apiURL, "X-Tenant", "a"))
+		requireWaitError(t, get(ctx, rt, apiURL, "X-Tenant", "b"), pacer.CauseQuota)
+	})
+}

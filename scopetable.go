@@ -48,9 +48,13 @@ var scopeSeed = maphash.MakeSeed()
 func (t *Transport) identity(req *http.Request, yield func(request.Part)) {
 	if t.scopeOf != nil {
 		yield(request.Part{Value: t.scopeOf(req)})
-	} else {
-		t.scopes.callers.Parts(req, yield)
+		return
 	}
+	t.scopes.callers.Parts(req, func(p request.Part) {
+		if p.Tenancy == "" || t.stated.Count == 0 { // a stated limit is for a credential, whatever its tenants
+			yield(p)
+		}
+	})
 }
 
 // fleetKey returns a name for req's scope on which every replica agrees.

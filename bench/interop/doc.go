@@ -2,7 +2,7 @@
 // rate limiters and proxies that others wrote, and the pacer command under
 // overload, over loopback sockets and on the real clock.
 //
-// They need Node and nginx, and are skipped unless asked for:
+// They need Node, nginx and HAProxy, and are skipped unless asked for:
 //
 //	npm ci --prefix interop/testdata
 //	PACER_TEST_INTEROP=1 go test -v ./interop

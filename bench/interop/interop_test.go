@@ -26,6 +26,29 @@ func TestNodeLimiters(t *testing.T) {
 	}
 }
 
+// koa-ratelimit gives its reset as a Unix time with a fraction. A second more in each window would take 1.33x.
+func TestKoa(t *testing.T) {
+	skipUnlessAsked(t)
+	t.Parallel()
+	const limit, window, windows = 40, 3 * time.Second, 5
+	j := job{requests: windows * limit, ideal: (windows - 1) * window}
+	j.run(t, startNode(t, "koa", limit, window), withPacer).assertWithin(t, 1, 1.1)
+}
+
+// HAProxy publishes nothing, and counts the requests that it refuses.
+func TestHAProxy(t *testing.T) {
+	skipUnlessAsked(t)
+	t.Parallel()
+	const limit, windows = 20, 13
+	for _, window := range []time.Duration{time.Second, 2 * time.Second} {
+		t.Run(window.String(), func(t *testing.T) {
+			t.Parallel()
+			j := job{requests: windows * limit, ideal: (windows - 1) * window}
+			j.run(t, startHAProxy(t, limit, window), withPacer).assertWithin(t, 20, 1.5)
+		})
+	}
+}
+
 // nginx publishes nothing, and refuses with a bare 503.
 func TestNginx(t *testing.T) {
 	skipUnlessAsked(t)
@@ -69,6 +92,6 @@ func withRetryablehttp(base http.RoundTripper) http.RoundTripper {
 
 func skipUnlessAsked(t *testing.T) {
 	if os.Getenv("PACER_TEST_INTEROP") != "1" {
-		t.Skip("needs Node and nginx: set PACER_TEST_INTEROP=1")
+		t.Skip("needs Node, nginx and HAProxy: set PACER_TEST_INTEROP=1")
 	}
 }

@@ -78,7 +78,7 @@ func (q *inquiry) fitsWindow(s *spell) bool {
 // Such a window could be paced as a rate, but where each spell states a wait, the tests of that would cost too much.
 func (q *inquiry) fitsSecond(s *spell) bool {
 	least, most := min(q.run.lastSecond, q.past.lastSecond), max(q.run.lastSecond, q.past.lastSecond)
-	return !q.ruledOut.second && s.wait == time.Second && !s.long() && least > leastLump && most <= least+least/4+1 && float64(least) <= 1.1*q.burst
+	return !q.ruledOut.second && s.wait == time.Second && !s.long() && least > leastLump && most <= least+least/2 && float64(least) <= 1.1*q.burst
 }
 
 // measured reports whether the run began with a spell of the same limit, so that its rate is the server's.

@@ -8,7 +8,7 @@ import (
 
 // A second is a window of one second. Its spells are too short to tell one run
 // from the next, so its size is a count from any second, and may be a little
-// too high. It shrinks at a spell. Each time its age has doubled it tries a
+// too high. It shrinks at a spell. Each time its age has doubled, and it is full, it tries a
 // larger size, and while that is not refused it grows by doubling steps.
 type second struct {
 	size, step int // size+step may leave in any second
@@ -32,8 +32,8 @@ func (w *second) readyAt(int) clock.Instant {
 }
 
 func (w *second) send(now clock.Instant) {
-	if now >= w.growAt {
-		w.size, w.step, w.growAt = w.size+w.step, max(2*w.step, w.size/10, 1), now.Add(tryTime)
+	if full := now.Sub(w.log.ago(w.size+w.step)) < time.Second+2*overtaking; full && now >= w.growAt {
+		w.size, w.step, w.growAt = w.size+w.step, max(2*w.step, 1), now.Add(tryTime)
 	}
 }
 
@@ -51,7 +51,7 @@ func (w *second) revise(s *spell, opener sending, _ *run) bool {
 }
 
 func (w *second) faded(now clock.Instant) bool {
-	return w.size > 8*w.least || w.size+w.step > maxLog || now.Sub(w.growAt) > memory
+	return w.size > 8*w.least || w.size+w.step > maxLog || now.Sub(max(w.growAt, w.log.ago(1))) > memory
 }
 
 func (w *second) soonest(ahead float64, now clock.Instant) clock.Instant {
