@@ -279,10 +279,11 @@ func (b *localBucket) least(weight float64) float64 {
 }
 
 // blames reports whether r shows too little credit for a request that was refused.
-// An estimate may be far too low, so a quota of tokens that is nearly dry takes the blame.
+// An estimate may be far too low, so a quota of tokens that is nearly dry takes the blame. One
+// that is nearly full does not: the request is too large, and waiting would help nobody.
 func (b *localBucket) blames(r reading, weight float64) bool {
 	cost := b.cost(weight)
-	return r.remaining < max(cost, weight) || b.estimated() && r.remaining < max(2*cost, b.size()/4)
+	return r.remaining < min(max(cost, weight), 0.9*b.size()) || b.estimated() && r.remaining < min(max(2*cost, b.size()/4), b.size()/2)
 }
 
 // rate returns the cost per second that is believed to come back in the long run, or 0 if there is no telling.

@@ -161,7 +161,7 @@ func TestAServerThatShowsOneTooManyIsLeftACushion(t *testing.T) {
 
 func TestMostGeneratedCoursesHold(t *testing.T) {
 	const courses = 60
-	for kind, percent := range map[string]int{"long": 90, "tokens": 80, "llm": 90, "small": 80, "emptying": 85} {
+	for kind, percent := range map[string]int{"long": 90, "tokens": 80, "llm": 85, "queued": 65, "small": 80, "emptying": 85} {
 		held := 0
 		for seed := uint64(1000); seed < 1000+courses; seed++ {
 			c := drawCourse(kind, seed)

@@ -232,7 +232,7 @@ func (s *simulation) hear(c *simCall, v simVerdict, q dialect.Quota) {
 		r := newReading(q, c.left, s.now)
 		r.luck = s.rng.Float64()
 		if p.bucket == nil {
-			p.bucket = new(newLocalBucket(1, quotaKey{Unit: s.unit, Limit: q.Limit, Window: q.Window}, r.size(c.weight)))
+			p.bucket = new(newLocalBucket(1, quotaKey{Name: map[bool]string{true: "output-tokens"}[s.late], Unit: s.unit, Limit: q.Limit, Window: q.Window}, r.size(c.weight)))
 		}
 		r.refused, r.culprit = !v.admitted, !v.admitted && p.bucket.blames(r, c.weight)
 		if r.refused && s.dialect.retryAfter {

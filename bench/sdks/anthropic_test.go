@@ -78,6 +78,8 @@ func askAnthropic(client anthropic.Client) ask {
 	}
 }
 
+func TestAnthropicBatch(t *testing.T) { anthropicSDK.testBatches(t, true) }
+
 func TestAnthropic(t *testing.T) {
 	anthropicSDK.test(t)
 

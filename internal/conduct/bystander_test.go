@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -215,4 +216,40 @@ func TestFreeRouteIsNotHeldBack(t *testing.T) {
 		}
 		wantBetween(t, "a job that needs 12s", time.Since(began), 0, 30*time.Second)
 	})
+}
+
+// A prompt that is larger than the whole quota is always refused, while small ones use a tenth of it.
+func TestHugePromptHoldsUpNoSmallOne(t *testing.T) {
+	const tooLarge = `{"error":{"message":"Request too large: Limit 30000, Requested 50000.","type":"tokens","code":"rate_limit_exceeded"}}`
+	for name, c := range map[string]struct {
+		published bool
+		text      string
+		header    []string
+	}{
+		"said to be too large":        {true, tooLarge, nil},
+		"published":                   {true, "slow down", nil},
+		"published, with Retry-After": {true, "slow down", []string{"Retry-After", "60"}},
+		"hidden":                      {false, "slow down", nil},
+		"hidden, with Retry-After":    {false, "slow down", []string{"Retry-After", "60"}},
+	} {
+		run(t, name, func(t *testing.T) {
+			tokens := tank{size: 30_000, perSecond: 500}
+			rt := pacer.NewTransport(slow(200*time.Millisecond, oneAtATime(func(req *http.Request) (*http.Response, error) {
+				status, text, header := 200, "ok", []string(nil)
+				if !tokens.take(float64(req.ContentLength / 4)) {
+					status, text, header = 429, c.text, c.header
+				}
+				if c.published {
+					header = append(tokens.headers("X-RateLimit-%s-Tokens"), header...)
+				}
+				return reply(status, text, header...)(req)
+			})))
+			small := func(int) *http.Request { return prompt(t.Context(), "prompt", strings.Repeat("word ", 32)) }
+			wantUnhindered(t, rt, 5, time.Second, small)
+			huge := start(rt, prompt(t.Context(), "prompt", strings.Repeat("word ", 40_000)))
+
+			wantUnhindered(t, rt, 300, time.Second, small)
+			assert.NotEqual(t, 200, huge.wait(t, time.Hour).status)
+		})
+	}
 }

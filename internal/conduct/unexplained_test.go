@@ -232,3 +232,28 @@ func TestShareLeftForStrangersIsTakenBack(t *testing.T) {
 		})
 	}
 }
+
+// The bucket refills 20 times a second, which a reset in whole seconds cannot say.
+func TestTinyBucketThatRefillsQuicklyIsUsedInFull(t *testing.T) {
+	for _, size := range []float64{1, 2} {
+		for name, seconds := range map[string]func(time.Duration) string{
+			"whole seconds": wholeSeconds,
+			"fractions":     func(d time.Duration) string { return fmt.Sprintf("%.3f", d.Seconds()) },
+		} {
+			run(t, fmt.Sprint(size, ", ", name), func(t *testing.T) {
+				b := tank{size: size, perSecond: 20}
+				var refused refusals
+				rt := pacer.NewTransport(slow(30*time.Millisecond, refused.of(oneAtATime(func(req *http.Request) (*http.Response, error) {
+					status := 429
+					if b.take(1) {
+						status = 200
+					}
+					return reply(status, "ok", "X-RateLimit-Limit", fmt.Sprint(size), "X-RateLimit-Remaining", fmt.Sprint(int(b.left())),
+						"X-RateLimit-Reset", seconds(b.until(size)))(req)
+				}))))
+				wantBetween(t, "a job that needs 150s", job(t, rt, get(t.Context()), 3000, 8), 0, 225*time.Second)
+				refused.wantAtMost(t, 150)
+			})
+		}
+	}
+}

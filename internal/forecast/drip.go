@@ -49,7 +49,7 @@ func (f *Forecast) dripRate() float64 {
 	d, period := &f.drip, f.period.length.Seconds()
 	switch f.shape {
 	case fills:
-		return max(d.measured, d.implied*d.hope, 1/(period+1))
+		return max(min(d.measured, d.implied), d.implied*d.hope, 1/(period+1))
 	case drips:
 		return max(d.measured, d.hope*f.size/period, 1/(period+1)) // whatever a reset means, it returns something
 	}
@@ -91,9 +91,10 @@ func (f *Forecast) measure(s *sighting) {
 // would fill the quota thrice within its longest reset is a lump.
 func (f *Forecast) measureRise(grown float64, took time.Duration) {
 	d := &f.drip
-	rate := (grown - 1) / (took.Abs() + f.margin()).Seconds() // Remaining is rounded down
+	rounding := max(1, f.price.cushion(grown, f.size)) // tokens are often given in thousands
+	rate := (grown - rounding) / (took.Abs() + f.margin()).Seconds()
 	d.measured, d.brought = max(d.measured, rate), max(d.brought, min(rate*f.longest.Seconds(), grown))
 	if d.measured*(f.longest-shortPeriod).Seconds() > 3*f.size {
-		f.see(stalled)
+		f.see(surged)
 	}
 }

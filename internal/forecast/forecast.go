@@ -104,7 +104,7 @@ const (
 // margin returns the time allowed for a request to be counted after it leaves.
 func (f *Forecast) margin() time.Duration {
 	if f.period.length <= shortPeriod {
-		return shortJitter << min(f.misses, maxMisses)
+		return min(shortJitter, f.period.length/5) << min(f.misses, maxMisses)
 	}
 	return jitter << min(f.misses, maxMisses)
 }

@@ -29,9 +29,6 @@ func (f *Forecast) Observe(a *Answer) {
 	f.size = max(f.size, a.Size)
 	a.Size = f.size
 	f.most = max(f.most, min(a.Remaining+a.Weight*min(f.Price(), 1), f.size))
-	if f.level.back == 0 && f.price.costs == Estimated && a.Remaining == a.Size {
-		f.price.costs = Late
-	}
 
 	spent, weight, telling := f.follow(a)
 	switch {
@@ -39,9 +36,9 @@ func (f *Forecast) Observe(a *Answer) {
 		f.price.guess(a, f.size-f.level.remaining)
 	case !telling:
 	case a.Verdict != Admitted:
-		f.price.add(spent, weight-a.Weight, f.size)
+		f.price.add(a, spent, weight-a.Weight)
 	default:
-		f.price.add(spent, weight-a.Padding, f.size)
+		f.price.add(a, spent, weight-a.Padding)
 	}
 }
 
@@ -59,7 +56,7 @@ func (f *Forecast) follow(a *Answer) (spent, weight float64, telling bool) {
 		spent, most = 0, math.Inf(1)
 	} else {
 		f.level = level{left: a.Left, back: a.Back, remaining: a.Remaining}
-		telling = f.dripping() || spent >= 0
+		telling = spent >= -min(a.Size/4, f.dripRate()*f.period.length.Seconds()) // or else a lump came back
 	}
 	if !telling && gone < wasGone/2 { // a new window
 		spent, telling = gone, true

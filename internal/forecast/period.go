@@ -19,6 +19,9 @@ const (
 	// blindWait is the first period of a quota that gives no reset.
 	blindWait = 2 * time.Second
 
+	// minPeriod is as finely as a network can time requests.
+	minPeriod = 20 * time.Millisecond
+
 	// maxBlind keeps one absurd Retry-After from slowing all that follows.
 	maxBlind = time.Hour
 
@@ -73,7 +76,7 @@ func (f *Forecast) stretchBlind(s *sighting) {
 // trial returns the length to try next, which is the present one if none is worth trying.
 func (p *period) trial() time.Duration {
 	trial := max(p.least, p.length/2)
-	if trial < jitter || trial >= p.length-p.length/trialWorth {
+	if trial < minPeriod || trial >= p.length-p.length/trialWorth {
 		return p.length
 	}
 	return trial

@@ -21,7 +21,8 @@ type price struct {
 	spent, weight float64 // recent totals, whose ratio is the price
 	samples       float64 // how many answers they rest on
 	quiet         float64 // weight sent since strangers last showed
-	raisedAt      instant
+
+	raisedAt, halvedAt instant
 
 	steadySpent, steadyWeight float64 // the same totals over far longer, and never raised
 }
@@ -91,24 +92,29 @@ func (p *price) cushion(cost, size float64) float64 {
 }
 
 // guess starts from the first answers, as if all that is gone were their doing.
+// If nothing shows yet, as with a late debit or a rounded answer, our weights stand.
 func (p *price) guess(a *Answer, gone float64) {
-	if p.costs != Late {
-		p.spent, p.weight = firstGuessWorth*min(gone, max(a.Size/minShare, a.AnsweredNow)), firstGuessWorth*a.AnsweredNow
+	p.spent, p.weight = firstGuessWorth*min(gone, max(a.Size/minShare, a.AnsweredNow)), firstGuessWorth*a.AnsweredNow
+	if p.costs == Late || gone == 0 {
+		p.spent, p.weight = a.AnsweredNow, a.AnsweredNow
 	}
 }
 
 // add notes that so much was spent on so much weight. Once a quota's worth has gone at a price of 1, the strangers have left.
-func (p *price) add(spent, weight, size float64) {
-	p.spent, p.weight = max(p.spent+spent, 0), max(p.weight+weight, p.weight/2)
-	if p.samples++; p.samples > 2*priceMemory {
-		p.spent, p.weight, p.samples = p.spent/2, p.weight/2, p.samples/2
+func (p *price) add(a *Answer, spent, weight float64) {
+	p.spent, p.weight = max(p.spent+spent, p.spent/2), max(p.weight+weight, p.weight/2)
+	p.samples++
+
+	// A burst shows its spending early and its weight late, so it must not be forgotten midway.
+	if p.samples > 2*priceMemory && a.Left >= p.halvedAt {
+		p.spent, p.weight, p.samples, p.halvedAt = p.spent/2, p.weight/2, p.samples/2, a.Back
 	}
-	if p.steadySpent, p.steadyWeight = p.steadySpent+spent, p.steadyWeight+weight; p.steadySpent > steadyMemory*size {
+	if p.steadySpent, p.steadyWeight = p.steadySpent+spent, p.steadyWeight+weight; p.steadySpent > steadyMemory*a.Size {
 		p.steadySpent, p.steadyWeight = p.steadySpent/2, p.steadyWeight/2
 	}
 	if p.quiet += weight; p.spent > alonePrice*p.weight {
 		p.quiet = 0
-	} else if p.quiet > size && p.costs == Shared {
+	} else if p.quiet > a.Size && p.costs == Shared {
 		p.costs = Exact
 	}
 }

@@ -70,10 +70,8 @@ func (f *Forecast) Ready(c *Claim, now instant) (at instant, firm bool) {
 	case n.edge <= c.Edge:
 		return f.spareAt(n), false
 	}
-	at = f.probeFor(n.withSpare)
-	if f.probeAt != 0 { // one probe at a time, but for what the forecast has earned
-		at = max(at, min(f.probeAt.Add(c.Patience), f.onTrust(n, c.Edge)))
-	}
+	// One probe goes at a time, but for what the forecast has earned.
+	at = max(f.probeFor(n.withSpare), min(f.probeAt.Add(c.Patience), f.onTrust(n, c.Edge)))
 	return at.Add(f.scatter(c)), c.InFlight == 0
 }
 

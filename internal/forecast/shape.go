@@ -29,17 +29,18 @@ const (
 	dripped       // credit came as no lump would have
 	receded       // the reset grew longer as credit was spent
 	crowded       // strangers have shown: they may be why a probe found nothing
+	surged        // credit came faster than it could have dripped
 	signs
 )
 
 // nextShape has a row for each shape, and a column for each sign.
 var nextShape = [...][signs]shape{
-	untested:  {untested, still, lumps, drips, drips, fills, untested},
-	still:     {still, still, lumps, drips, drips, fills, still},
-	lumps:     {lumps, lumps, lumps, drips, drips, fills, lumps},
-	onlyLumps: {onlyLumps, onlyLumps, onlyLumps, onlyLumps, drips, fills, lumps},
-	drips:     {drips, onlyLumps, drips, drips, drips, fills, drips},
-	fills:     {fills, onlyLumps, fills, fills, fills, fills, fills},
+	untested:  {untested, still, lumps, drips, drips, fills, untested, untested},
+	still:     {still, still, lumps, drips, drips, fills, still, still},
+	lumps:     {lumps, lumps, lumps, drips, drips, fills, lumps, lumps},
+	onlyLumps: {onlyLumps, onlyLumps, onlyLumps, onlyLumps, drips, fills, lumps, onlyLumps},
+	drips:     {drips, onlyLumps, drips, drips, drips, fills, drips, onlyLumps},
+	fills:     {fills, onlyLumps, fills, fills, fills, fills, fills, fills},
 }
 
 func (f *Forecast) dripping() bool { return f.shape >= drips }
