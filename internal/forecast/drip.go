@@ -49,7 +49,10 @@ func (f *Forecast) dripRate() float64 {
 	d, period := &f.drip, f.period.length.Seconds()
 	switch f.shape {
 	case fills:
-		return max(min(d.measured, d.implied), d.implied*d.hope, 1/(period+1))
+		if f.price.costs != Exact { // then only the reset is good enough to go by
+			return max(d.implied*d.hope, 1/(period+1))
+		}
+		return max(d.measured, d.implied*d.hope, 1/(period+1))
 	case drips:
 		return max(d.measured, d.hope*f.size/period, 1/(period+1)) // whatever a reset means, it returns something
 	}

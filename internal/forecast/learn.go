@@ -57,13 +57,10 @@ func (f *Forecast) admitted(s *sighting, gained float64) {
 		return
 	}
 
-	// With other answers still out, credit can have come back without being proven yet.
-	back, empty := gained >= s.Weight, s.Remaining < 2*s.Weight*f.Price()
-	if back || empty {
-		f.judge(s, back)
-	}
+	f.judge(s, gained >= s.Weight)
 	switch {
 	case gained <= 0:
+		empty := s.Remaining < 2*s.Weight*f.Price() // or else credit has come, and is not proven yet
 		if empty && f.spare(s.Weight) > 0 && s.Left >= f.missedAt {
 			f.fellShort()
 		}
