@@ -99,13 +99,12 @@ func TestALimitThatIsLiftedIsOutgrownSoonerThanItLasted(t *testing.T) {
 }
 
 func TestACounterThatCountsRefusalsIsStillUsed(t *testing.T) {
-	// The job needs 12 periods, and may take half as many again. At 5 s, two seeds of the twenty are known to take up to 19.7.
-	for period, periods := range map[time.Duration]float64{time.Second: 18, 2 * time.Second: 18, 5 * time.Second: 19.7} {
+	for _, period := range []time.Duration{time.Second, 2 * time.Second, 5 * time.Second} {
 		strict := func() server { return anchored(slidingCounter(20, period, true)) }
 		for seed := range uint64(20) {
 			r := course{server: strict, latency: loopback, jobs: one(260, 16)}.race(paced, seed)
 			assert.LessOrEqual(t, r.refused, 52, period)
-			assert.LessOrEqual(t, r.took[0], clock.Scale(period, periods))
+			assert.LessOrEqual(t, r.took[0], 18*period, "half as long again as the job needs")
 		}
 	}
 }

@@ -17,7 +17,7 @@ const trustedWindows = 12
 // measure returns the server's rate by the run that s has ended, and the size of its window if that gave the rate.
 func (q *inquiry) measure(s *spell, paced *rate) (perSecond, size float64) {
 	r := &q.run
-	if w, ok := q.limit.(*window); ok && r.count < w.size { // it does not open whole, but its rate was right
+	if w, ok := q.limit.(*window); ok && (r.count < w.size || w.state == shortening) { // it does not open whole, but its rate was right
 		r.total, r.took = float64(w.size), w.period
 		return r.perSecond(), float64(w.size)
 	}

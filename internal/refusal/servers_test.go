@@ -59,7 +59,11 @@ func slidingCounter(limit int, period time.Duration, strict bool) server {
 			previous, current, number = 0, 0, n
 		}
 		left, room := period-time.Duration(now%clock.Instant(period)), float64(limit)-current-1
-		admitted := math.Ceil(previous*float64(left)/float64(period)) <= room
+		weighed := math.Ceil(previous * float64(left) / float64(period))
+		if strict { // as HAProxy rounds
+			weighed = math.Floor(previous * float64(left) / float64(period))
+		}
+		admitted := weighed <= room
 		if admitted || strict {
 			current++
 		}
