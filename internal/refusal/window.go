@@ -136,7 +136,7 @@ func (w *window) revise(s *spell, opener sending, ended *run) bool {
 	began := w.log.before(s.first.left, w.size)
 	atOnce := s.first.left.Sub(began) < w.period+w.period/10
 	switch {
-	case s.blocks && ended.count < w.size-w.size/10, w.state == shortening && w.untried < w.size-w.size/4: // it had opened, but not whole
+	case s.blocks && ended.count < w.size-w.size/10, w.state == shortening && w.untried < w.size-leastLump: // it had opened, but not whole
 		return false
 	case w.state == doubting:
 	case w.state == shortening:
