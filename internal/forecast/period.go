@@ -65,7 +65,7 @@ func (f *Forecast) stretch(s *sighting) {
 func (f *Forecast) stretchBlind(s *sighting) {
 	s.RetryAt = cmp.Or(s.RetryAt, s.Back.Add(min(time.Second<<min(f.misses, 6), time.Minute))) // it backs off, if it was not told
 	wait := s.RetryAt.Sub(s.Back)
-	age := s.Left.Sub(max(f.spentAt(s.Sent), f.latest.Left.Add(-f.period.length)))
+	age := s.Left.Sub(f.spentAt(s.Sent))
 	if f.price.costs != Exact {
 		age = min(age, wait/burstPart)
 	}
