@@ -22,7 +22,7 @@ import (
 type counters struct {
 	table    counter.Table
 	accounts map[bucketID]*account
-	readings []counter.Reading // room for those of the next answer
+	answer   counter.Answer // room for the next
 
 	hasTokens bool        // one of them has counted tokens
 	tokenless atomic.Bool // the server has answered, and none has: the text of a body does not matter
@@ -181,27 +181,35 @@ type hearing struct {
 // settle learns from the outcome of a request that left with ticket t, and returns what it heard, in news if there is room.
 // A hearing is the culprit if its quota is why the request was refused, and its credit tells when to go on.
 func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news []hearing) []hearing {
-	answer := counter.Answer{Left: t.left, Back: back, Verdict: o.forTable(), Readings: l.readings[:0], Pause: o.pause, Scouted: t.scout}
-	for i, quotas := 0, o.report.Quotas; i < len(quotas); i++ {
-		if q := &quotas[i]; q.Remaining >= 0 && (len(quotas) == 1 || !slices.ContainsFunc(quotas, q.Echoes)) {
-			news = append(news, hearing{reading: newReading(*q, t.left, back), quota: q})
-			answer.Readings = append(answer.Readings, news[len(news)-1].forTable(d))
+	answer := &l.answer
+	answer.Left, answer.Back, answer.Verdict, answer.Pause, answer.Scouted = t.left, back, o.forTable(), o.pause, t.scout
+	answer.Readings, answer.Unpaid = answer.Readings[:0], answer.Unpaid[:0]
+	for i := range o.report.Quotas {
+		if q := &o.report.Quotas[i]; q.Remaining >= 0 && !q.Echoes(o.report.Quotas) {
+			news, answer.Readings = append(news, hearing{}), append(answer.Readings, counter.Reading{})
+			h := &news[len(news)-1]
+			h.reading, h.quota = newReading(*q, t.left, back), q
+			h.fill(&answer.Readings[len(answer.Readings)-1], d)
 		}
 	}
-	for _, c := range t.charges {
-		if c.probe() {
+	for i := range t.charges {
+		if c := &t.charges[i]; c.probe() {
 			answer.Unpaid = append(answer.Unpaid, c.bucket)
 		}
 	}
-	l.table.Settle(&d.target, t.planned, &answer)
-	l.readings = answer.Readings
+	l.table.Settle(&d.target, t.planned, answer)
 
+	free := false
 	for i := range news {
-		if read := &answer.Readings[i]; !read.Free {
+		if read := &answer.Readings[i]; read.Free {
+			free = true
+		} else {
 			l.hear(d, t, o, read, &news[i])
 		}
 	}
-	news = slices.DeleteFunc(news, func(h hearing) bool { return h.account == nil })
+	if free {
+		news = slices.DeleteFunc(news, func(h hearing) bool { return h.account == nil })
+	}
 	if answer.Verdict == counter.Admitted && !l.hasTokens && !l.tokenless.Load() {
 		l.tokenless.Store(true)
 	}
@@ -210,12 +218,13 @@ func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news [
 	return news
 }
 
-func (h *hearing) forTable(d *demand) counter.Reading {
+// fill puts h in the table's terms.
+func (h *hearing) fill(r *counter.Reading, d *demand) {
 	q := h.quota
-	key := quotaKey{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: q.Window}
-	fee := counter.Fee{Cost: float64(q.Cost), Upfront: float64(q.Upfront)}
-	weight := d.cost.Weight(new(request.NewMeter(key.Name, key.Unit)), fee.Cost)
-	return counter.Reading{Quota: key, Remaining: h.remaining, Weight: weight, Fee: fee, Earliest: h.earliest, Due: h.due}
+	r.Quota = quotaKey{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: q.Window}
+	r.Fee = counter.Fee{Cost: float64(q.Cost), Upfront: float64(q.Upfront)}
+	r.Weight = d.cost.Weight(new(request.NewMeter(q.Name, r.Quota.Unit)), r.Fee.Cost)
+	r.Remaining, r.Earliest, r.Due = h.remaining, h.earliest, h.due
 }
 
 // keepToHidden has the refusals' book keep to the window of a quota that only refusals show.
@@ -266,12 +275,22 @@ func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading,
 	if l.table.Uncharged(read.Counter, o.back) > 0 {
 		a.doubt()
 	}
-	if i := slices.IndexFunc(t.charges, func(c charge) bool { return c.bucket == a.ID }); i >= 0 {
-		a.settle(t.charges[i], *r)
+	if c := t.chargeTo(a); c != nil {
+		a.settle(*c, *r)
 	} else {
 		a.adopt(weight, *r)
 	}
 	h.account, h.culprit, h.period = a, r.culprit && !read.Hidden, read.Period
+}
+
+// chargeTo returns what t was charged in a, or nil.
+func (t *ticket) chargeTo(a *account) *charge {
+	for i := range t.charges {
+		if c := &t.charges[i]; c.bucket == a.ID {
+			return c
+		}
+	}
+	return nil
 }
 
 // open returns the account of a reading's counter, which may be new.
@@ -298,7 +317,8 @@ func (l *counters) open(read *counter.Reading, r *reading) *account {
 // that shows no quota may come from a proxy behind the limiter, and have been counted.
 func (l *counters) forgetUnheard(t *ticket, o *outcome, heard []hearing) {
 	uncounted := len(o.report.Quotas) > 0 || o.cached || o.unsent || o.status != 0 && o.status < http.StatusBadRequest && !o.report.Refused
-	for _, c := range t.charges {
+	for i := range t.charges {
+		c := &t.charges[i]
 		a := l.accounts[c.bucket]
 		if a == nil {
 			continue
@@ -306,10 +326,19 @@ func (l *counters) forgetUnheard(t *ticket, o *outcome, heard []hearing) {
 		if t.left >= a.scoutAt {
 			a.scoutAt = 0
 		}
-		if !slices.ContainsFunc(heard, func(h hearing) bool { return h.account == a }) {
-			a.forget(c, t.left, uncounted)
+		if !heardOf(heard, a) {
+			a.forget(*c, t.left, uncounted)
 		}
 	}
+}
+
+func heardOf(heard []hearing, a *account) bool {
+	for i := range heard {
+		if heard[i].account == a {
+			return true
+		}
+	}
+	return false
 }
 
 // shareWith is for a fleet's store that has failed: so many replicas spend each quota alike, and its credit is stale.

@@ -141,7 +141,7 @@ func (o *outcome) hearingOf(q *dialect.Quota, d *demand, t *ticket, heard []hear
 	// any route while the fleet spends credit as fast as it comes, which it does when there is little.
 	r := newReading(*q, t.left, o.back)
 	h.Earliest, h.Due, h.Culprit = r.earliest, r.due, o.report.Refused && q.Remaining == 0
-	return h, q.Remaining >= 0 && q.Remaining < q.Limit/2 && !d.cost.MayBeFree && !slices.ContainsFunc(o.report.Quotas, q.Echoes)
+	return h, q.Remaining >= 0 && q.Remaining < q.Limit/2 && !d.cost.MayBeFree && !q.Echoes(o.report.Quotas)
 }
 
 // reportFleet passes on news of the fleet's store, which has no request of its own.

@@ -49,14 +49,14 @@ const (
 
 // nearest returns the route that t is paced by, or nil if there is none.
 func (b *book) nearest(t *request.Target) (near *route, exact bool) {
-	name, best := nameOf(t), -1
+	model, best := t.Model != 0, -1
 	for _, r := range b.routes {
-		if r.name == name {
+		if r.name.Route == t.Route && r.name.model == model {
 			return r, true
 		}
 	}
 	for _, r := range b.routes {
-		if score := r.name.Likeness(&name.Route); score > best && r.name.model == name.model {
+		if score := r.name.Likeness(&t.Route); score > best && r.name.model == model {
 			near, best = r, score
 		}
 	}
@@ -135,16 +135,16 @@ func (b *book) bound(ofScope, ofResource int) int {
 // identify returns the counter that s is of, or nil if it is a new one. Counters
 // of the same quota are one, unless their answers contradict each other. Then it
 // also returns the one that r was wrongly linked to.
-func (b *book) identify(q Quota, s sample, r *route, taken []Reading) (found, mistaken *Counter) {
+func (b *book) identify(q *Quota, s *sample, r *route, taken []Reading) (found, mistaken *Counter) {
 	for _, c := range b.counters {
-		if c.quota != q || shows(taken, c) {
+		if !c.quota.equals(q) || shows(taken, c) {
 			continue
 		}
-		k, x := r.link(c), c.trail.sized(s, q)
-		switch {
+		c.trail.measure(s, q.Limit)
+		switch k := r.link(c); {
 		case k != nil && k.unheard == 0 && c.word.erratic():
 			return c, nil
-		case c.isAnothers(x), (k == nil || k.unheard == maxUnheard) && c.likelyAnothers(x, b.inFlight):
+		case c.isAnothers(s), (k == nil || k.unheard == maxUnheard) && c.likelyAnothers(s, b.inFlight):
 			if k != nil {
 				mistaken = c
 			}
@@ -158,9 +158,9 @@ func (b *book) identify(q Quota, s sample, r *route, taken []Reading) (found, mi
 }
 
 // latest returns the last sample of a kind of quota, or nil.
-func (b *book) latest(q Quota) (last *sample) {
+func (b *book) latest(q *Quota) (last *sample) {
 	for _, c := range b.counters {
-		if c.quota.kind() == q.kind() && (last == nil || c.trail.last.back > last.back) {
+		if c.quota.sameKind(q) && (last == nil || c.trail.last.back > last.back) {
 			last = &c.trail.last
 		}
 	}

@@ -28,16 +28,20 @@ type Quota struct {
 }
 
 // named reports whether the server tells this quota from others that it has.
-func (q Quota) named() bool { return q.Name != "" && q.Name != "default" }
+func (q *Quota) named() bool { return q.Name != "" && q.Name != "default" }
 
 // exact reports whether a request's weight is just what it takes, and not an estimate.
-func (q Quota) exact() bool { return q.Unit == "requests" }
+func (q *Quota) exact() bool { return q.Unit == "requests" }
 
 // kind returns q without its limit, which may differ from one resource to the next.
-func (q Quota) kind() Quota {
-	q.Limit = 0
-	return q
+func (q *Quota) kind() Quota { return Quota{Name: q.Name, Unit: q.Unit, Window: q.Window} }
+
+// sameKind reports whether two quotas differ at most in their limits.
+func (q *Quota) sameKind(other *Quota) bool {
+	return q.Window == other.Window && q.Name == other.Name && q.Unit == other.Unit
 }
+
+func (q *Quota) equals(other *Quota) bool { return q.Limit == other.Limit && q.sameKind(other) }
 
 // An ID names a counter, or a first contact, within its table. It is above 0.
 type ID int

@@ -73,7 +73,7 @@ func (p *Plan) use(l *lookup, k *link) Use {
 }
 
 func (p *Plan) spends(l *lookup, k *link) bool {
-	if l == &p.own && p.shared.fit > newArea && !p.shared.route.countsApart(k.counter.quota) {
+	if l == &p.own && p.shared.fit > newArea && !p.shared.route.countsApart(&k.counter.quota) {
 		return false // a counter from before the resources were joined
 	}
 	if p.target.Head {
@@ -88,13 +88,13 @@ func (p *Plan) mayNotApply(l *lookup, k *link) bool {
 }
 
 func (p *Plan) testsID(l *lookup, k *link) bool {
-	s := l.route.split(k.counter.quota)
+	s := l.route.split(&k.counter.quota)
 	return s != nil && l.fit == exact && s.mayMiss(resourceOf(p.target))
 }
 
 // awaitsTest reports whether requests to other ids are in flight, whose answers will make a scout needless.
 func (p *Plan) awaitsTest(l *lookup, k *link) bool {
-	return !k.guessed && p.testsID(l, k) && l.book.tests+l.book.blind.inFlight > 0 && !l.route.split(k.counter.quota).undecidable()
+	return !k.guessed && p.testsID(l, k) && l.book.tests+l.book.blind.inFlight > 0 && !l.route.split(&k.counter.quota).undecidable()
 }
 
 // Lane returns a number that is equal for requests with the same plan.

@@ -28,7 +28,12 @@ type routeName struct {
 func nameOf(t *request.Target) routeName { return routeName{t.Route, t.Model != 0} }
 
 // resourceOf returns what t may have counters of its own for, or 0.
-func resourceOf(t *request.Target) uint32 { return cmp.Or(t.Model, t.ID) }
+func resourceOf(t *request.Target) uint32 {
+	if t.Model != 0 {
+		return t.Model
+	}
+	return t.ID
+}
 
 // A Fee is what the server last said that a route's request takes from a counter, or zeros.
 type Fee struct {
@@ -85,26 +90,31 @@ func (r *route) link(c *Counter) *link {
 
 // attach returns the link to c, and whether it had to be made or confirmed.
 func (r *route) attach(c *Counter) (k *link, changed bool) {
-	i, found := slices.BinarySearchFunc(r.links, c.id, func(k link, id ID) int { return cmp.Compare(k.counter.id, id) })
-	if !found {
+	if k = r.link(c); k == nil {
+		i, _ := slices.BinarySearchFunc(r.links, c.id, func(k link, id ID) int { return cmp.Compare(k.counter.id, id) })
 		r.links = slices.Insert(r.links, i, link{counter: c})
+		return &r.links[i], true
 	}
-	k = &r.links[i]
-	changed, k.guessed, k.unheard = !found || k.guessed, false, 0
+	changed, k.guessed, k.unheard = k.guessed, false, 0
 	return k, changed
 }
 
 // unlink drops the links to some counters, and reports whether there were any.
 func (r *route) unlink(gone func(*link) bool) (changed bool) {
-	kept := r.links[:0]
+	all, kept := len(r.links), 0
 	for i := range r.links {
-		if k := &r.links[i]; !gone(k) {
-			kept = append(kept, *k)
+		if gone(&r.links[i]) {
+			continue
 		}
+		if kept < i {
+			r.links[kept] = r.links[i]
+		}
+		kept++
 	}
-	clear(r.links[len(kept):])
-	changed, r.links = len(kept) < len(r.links), kept
-	return changed
+	if kept < all {
+		r.links = slices.Delete(r.links, kept, all)
+	}
+	return kept < all
 }
 
 // actsLike reports whether r would tell nothing that borrowing from near does not.
@@ -114,9 +124,9 @@ func (r *route) actsLike(near *route) bool {
 }
 
 // split returns what is known of how r's resources count in a kind of quota, or nil.
-func (r *route) split(q Quota) *split {
+func (r *route) split(q *Quota) *split {
 	for _, s := range r.splits {
-		if s.kind == q.kind() {
+		if s.kind.sameKind(q) {
 			return s
 		}
 	}
@@ -129,7 +139,7 @@ func (r *route) apart() bool {
 }
 
 // countsApart reports whether each of r's resources has its own counter of q.
-func (r *route) countsApart(q Quota) bool {
+func (r *route) countsApart(q *Quota) bool {
 	s := r.split(q)
 	return s != nil && s.state == apart
 }

@@ -87,7 +87,7 @@ func (t *Table) Settle(target *request.Target, ticket Ticket, a *Answer) {
 		l.own = newPage(ticket.own, target)
 	}
 	for i := range a.Readings {
-		l.read(&a.Readings[i], ticket)
+		l.read(&a.Readings[i], ticket.own)
 	}
 	if l.own.route != nil {
 		l.finish(&l.own)
@@ -97,15 +97,15 @@ func (t *Table) Settle(target *request.Target, ticket Ticket, a *Answer) {
 	}
 }
 
-// read files r under its counter.
-func (l *lesson) read(r *Reading, ticket Ticket) {
-	s := sample{
+// read files r under its counter. The request was charged to the book own, unless that is nil.
+func (l *lesson) read(r *Reading, own *book) {
+	s := &sample{
 		route: l.target.Route.Hash(), area: l.target.Route.Area, resource: resourceOf(l.target),
 		left: l.Left, back: l.Back, reset: r.Earliest, due: r.Due, remaining: r.Remaining, weight: r.Weight,
 		scouted: l.Scouted, refused: l.Verdict == Refused, counted: l.Verdict != Refused && l.Verdict != Unchanged,
 	}
 	p := &l.shared
-	if s.resource != 0 && l.divide(r, s, ticket) {
+	if s.resource != 0 && l.divide(r, s, own) {
 		if p = &l.own; p.route == nil {
 			*p = newPage(l.open(s.resource, l.Back), l.target)
 		}
@@ -115,11 +115,12 @@ func (l *lesson) read(r *Reading, ticket Ticket) {
 	k, linked := p.route.attach(c)
 	k.fee, s.unpaid = r.Fee, slices.Contains(l.Unpaid, c.id)
 
-	x, toll := c.trail.sized(s, r.Quota), &k.toll
+	c.trail.measure(s, r.Quota.Limit)
+	toll := &k.toll
 	if l.target.Head {
 		toll = &c.heads
 	}
-	freed := toll.observe(c.passageOf(x, l.target.Head, l.Scouted), l.target.Head)
+	freed := toll.observe(c.passageOf(s, l.target.Head, l.Scouted), l.target.Head)
 	p.changed = p.changed || linked || freed
 	r.Counter, r.Free, r.Hidden = c, toll.state == free, s.refused && !c.shown && p.route.run.admitted > 0
 	if r.Hidden && s.dry() {
@@ -129,13 +130,13 @@ func (l *lesson) read(r *Reading, ticket Ticket) {
 	if s.unpaid && s.counted {
 		c.admittedUnpaid(l.Answer)
 	}
-	c.hear(x)
+	c.hear(s)
 }
 
 // divide counts s's vote, and reports whether its resource has a counter of its own.
-func (l *lesson) divide(r *Reading, s sample, ticket Ticket) bool {
+func (l *lesson) divide(r *Reading, s *sample, own *book) bool {
 	route := l.shared.route
-	d := route.split(r.Quota)
+	d := route.split(&r.Quota)
 	if d == nil {
 		if len(route.splits) == maxLinks {
 			route.splits = slices.Delete(route.splits, 0, 1)
@@ -144,14 +145,15 @@ func (l *lesson) divide(r *Reading, s sample, ticket Ticket) bool {
 		route.splits = append(route.splits, d)
 	}
 	p := past{scouted: l.Scouted, others: l.scope.inFlight - 1}
-	if ticket.own != nil {
-		p.others = ticket.own.inFlight - 1
+	if own != nil {
+		p.others = own.inFlight - 1
 	}
 	if b := l.resources[s.resource]; b != nil {
-		p.last = b.latest(r.Quota)
+		p.last = b.latest(&r.Quota)
 	}
-	p.forgotten = p.last == nil && (l.Back < l.lostUntil || d.state == apart && ticket.own == nil)
-	if d.observe(d.trail.sized(s, r.Quota), p) {
+	p.forgotten = p.last == nil && (l.Back < l.lostUntil || d.state == apart && own == nil)
+	d.trail.measure(s, r.Quota.Limit)
+	if d.observe(s, p) {
 		l.shared.changed = true
 		if d.state == apart {
 			l.stragglers, l.splitAt = l.scope.inFlight-1, l.Back
@@ -162,15 +164,15 @@ func (l *lesson) divide(r *Reading, s sample, ticket Ticket) bool {
 			if k.counter.quota == r.Quota {
 				r.Mistaken = k.counter
 			}
-			return k.counter.quota.kind() == d.kind
+			return k.counter.quota.sameKind(&d.kind)
 		})
 	}
 	return d.state == apart
 }
 
 // counterOf returns the counter in p's book that s is of, which may be a new one.
-func (l *lesson) counterOf(r *Reading, s sample, p *page) *Counter {
-	c, mistaken := p.near.book.identify(r.Quota, s, p.route, l.Readings)
+func (l *lesson) counterOf(r *Reading, s *sample, p *page) *Counter {
+	c, mistaken := p.near.book.identify(&r.Quota, s, p.route, l.Readings)
 	if mistaken != nil {
 		r.Mistaken = mistaken
 	}

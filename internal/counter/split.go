@@ -86,8 +86,12 @@ const (
 
 // observe counts an answer's vote, and reports whether the state has changed.
 func (s *split) observe(x *sample, p past) (changed bool) {
-	if last := s.lastOf(x.resource); last.back != 0 && (p.last == nil || last.back > p.last.back) {
-		p.last = &last
+	last := &s.trail.last
+	if last.resource != x.resource {
+		last = new(s.recent[x.resource])
+	}
+	if last.back != 0 && (p.last == nil || last.back > p.last.back) {
+		p.last = last
 	}
 	was, earlier := s.state, s.trail.contradictedBy(x)
 	conflict := earlier != nil && earlier.resource != x.resource || p.scouted && s.surprisedBy(x)
@@ -112,14 +116,6 @@ func (s *split) observe(x *sample, p past) (changed bool) {
 func (s *split) surprisedBy(x *sample) bool {
 	last := &s.trail.last
 	return s.state == untested && x.resource != last.resource && (x.full() || x.counted && x.remaining > last.remaining)
-}
-
-// lastOf returns the last answer of a resource, or a zero sample.
-func (s *split) lastOf(resource uint32) sample {
-	if s.trail.last.resource == resource {
-		return s.trail.last
-	}
-	return s.recent[resource]
 }
 
 func (s *split) voteOfNew(x *sample, p past, conflict bool) vote {
@@ -213,8 +209,8 @@ func (s *split) countTogether(v vote) {
 
 // remember keeps x for later votes. Most APIs count all ids together, and then cost no memory for each.
 func (s *split) remember(x *sample, was splitState, conflict bool) {
-	before := s.trail.last
-	if s.trail.add(x); before.resource != x.resource {
+	before := &s.trail.last
+	if before.resource != x.resource {
 		s.changes++
 	}
 	switch {
@@ -225,8 +221,9 @@ func (s *split) remember(x *sample, was splitState, conflict bool) {
 	case s.recent != nil:
 		s.recent[x.resource] = *x
 	case before.back != 0 && before.resource != x.resource:
-		s.recent = map[uint32]sample{before.resource: before, x.resource: *x}
+		s.recent = map[uint32]sample{before.resource: *before, x.resource: *x}
 	}
+	s.trail.add(x)
 }
 
 // mayMiss reports whether a resource may have a counter of its own that no answer has had the chance to show.

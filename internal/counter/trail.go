@@ -90,10 +90,9 @@ func (t *trail) add(s *sample) {
 	}
 }
 
-// sized returns s with its size, which is the most ever seen to remain if no limit is stated.
-func (t *trail) sized(s sample, q Quota) *sample {
-	if s.size = max(float64(q.Limit), s.remaining); q.Limit < 0 {
+// measure sets the size of s, which is the most that t has seen to remain if no limit is stated.
+func (t *trail) measure(s *sample, limit int64) {
+	if s.size = max(float64(limit), s.remaining); limit < 0 {
 		s.size = max(t.last.size, s.remaining+s.weight)
 	}
-	return &s
 }

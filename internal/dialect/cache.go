@@ -8,13 +8,17 @@ type cacheSigns struct {
 	hit  bool // a cache says that it served it; not every one adds Age
 }
 
-// mayBeCacheSign rules out most names by their length and their last letter.
+// mayBeCacheSign rules out most names by their length and their last two letters.
 func mayBeCacheSign(key string) bool {
-	if key == "" || len(key) > len("Cf-Cache-Status") {
+	n := len(key)
+	if n < len("Age") || n > len("Cf-Cache-Status") {
 		return false
 	}
-	last := toLower(key[len(key)-1])
-	return last == 'e' || last == 's'
+	switch string([]byte{key[n-2] | 0x20, key[n-1] | 0x20}) {
+	case "ge", "he", "us":
+		return true
+	}
+	return false
 }
 
 func (c *cacheSigns) read(key string, lines []string) {
@@ -51,7 +55,7 @@ func verdictIsHit(hop string) bool {
 	verdict, _, _ := strings.Cut(hop, " ")
 	for _, word := range storedVerdicts {
 		for i := 0; i+len(word) <= len(verdict); i++ {
-			if strings.EqualFold(verdict[i:i+len(word)], word) {
+			if toLower(verdict[i]) == word[0] && strings.EqualFold(verdict[i:i+len(word)], word) {
 				return true
 			}
 		}

@@ -12,7 +12,7 @@ func (s *tallySheet) readHeader(h limitHeader) {
 		case len(line) > maxHeaderLine:
 		case h.role == roleLabel:
 			s.rowLacking("", 1<<roleLabel).set(roleLabel, detachName(trimQuotes(strings.TrimSpace(line)), line))
-		case h.role != rolePolicy && !h.millis && isDigits(line): // nearly every line
+		case h.role != rolePolicy && !h.millis && isBare(line, h.role): // nearly every line
 			s.rowLacking("", 1<<h.role).set(h.role, line)
 		case hasThousands(line):
 			s.readLine(h.headerName, strings.ReplaceAll(line, ",", ""))
@@ -23,12 +23,11 @@ func (s *tallySheet) readHeader(h limitHeader) {
 }
 
 func (s *tallySheet) readLine(name *headerName, line string) {
-	isTime := name.role >= roleResetAfter && name.role <= roleResetTime
 	leadIsBare := false
 	for i, rest := 0, line; rest != "" && i < maxHeaderItems; i++ {
 		var text string
 		var item tally
-		if isTime {
+		if name.role.isTime() {
 			text, rest = cutTime(rest)
 			item.set(name.role, text)
 		} else {
@@ -141,6 +140,19 @@ func cutRate(text string) (count, window string, ok bool) {
 	window = strings.TrimSpace(window)
 	_, ok = parseSpan(window, false)
 	return strings.TrimSpace(count), window, ok
+}
+
+// isBare reports whether line needs no taking apart: it is a whole number, or a time such as "4m12.172s".
+func isBare(line string, role headerRole) bool {
+	for i := range len(line) {
+		switch c := line[i]; {
+		case '0' <= c && c <= '9':
+		case i > 0 && role.isTime() && (c == '.' || 'a' <= c && c <= 'z'):
+		default:
+			return false
+		}
+	}
+	return line != ""
 }
 
 func isDigits(s string) bool {

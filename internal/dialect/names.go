@@ -29,6 +29,8 @@ const (
 	rolePolicy // not a fact but a list of them, which joins what was read before
 )
 
+func (r headerRole) isTime() bool { return roleResetAfter <= r && r <= roleResetTime }
+
 // A headerName is what the name of a header says. In
 // X-RateLimit-Remaining-Tokens-Minute the role is "remaining", and the words
 // left over give the group "tokens-minute", the unit and the window.

@@ -1,10 +1,6 @@
 package dialect
 
-import (
-	"slices"
-	"strings"
-	"time"
-)
+import "time"
 
 // A Quota is one of the server's counters, as an answer describes it.
 // The public pacer.Quota documents the fields of the first group.
@@ -29,13 +25,19 @@ type Quota struct {
 // Spent reports whether nothing is left of a quota that binds.
 func (q Quota) Spent() bool { return q.Remaining == 0 && !q.Unenforced }
 
-// Echoes reports whether q is a poorer account of the same counter as full.
+// Echoes reports whether q is a poorer account of the same counter as one of others.
 // Servers that send the IETF fields often repeat the tightest in X-RateLimit-*.
-func (q Quota) Echoes(full Quota) bool {
-	return q.Name == "" && q.Window == 0 && full.Window > 0 && q.Unit == full.Unit && q.Remaining == full.Remaining
+func (q *Quota) Echoes(others []Quota) bool {
+	if q.Name != "" || q.Window != 0 {
+		return false
+	}
+	for i := range others {
+		if full := &others[i]; full.Window > 0 && q.Unit == full.Unit && q.Remaining == full.Remaining {
+			return true
+		}
+	}
+	return false
 }
-
-func (q Quota) zeroLimit() bool { return q.Limit == 0 }
 
 // A limitHeader is a header with "limit" in its name.
 type limitHeader struct {
@@ -43,11 +45,19 @@ type limitHeader struct {
 	lines []string
 }
 
-// appendQuotas reads headers one group at a time. It sorts them first, so that
-// neither the result nor what is left out depends on the order of a map.
+// insertHeader keeps the first maxLimitHeaders in order, so that neither the
+// result nor what is left out depends on the order of a map.
+func insertHeader(headers []limitHeader, h limitHeader) []limitHeader {
+	i := len(headers)
+	for headers = append(headers, h); i > 0 && h.order < headers[i-1].order; i-- {
+		headers[i] = headers[i-1]
+	}
+	headers[i] = h
+	return headers[:min(len(headers), maxLimitHeaders)]
+}
+
+// appendQuotas reads sorted headers one group at a time.
 func appendQuotas(dst []Quota, headers []limitHeader, clock *headerClock) []Quota {
-	slices.SortFunc(headers, func(a, b limitHeader) int { return strings.Compare(a.order, b.order) })
-	headers = headers[:min(len(headers), maxLimitHeaders)]
 	var tallies tallySheet
 	for i, h := range headers {
 		tallies.readHeader(h)
@@ -55,8 +65,9 @@ func appendQuotas(dst []Quota, headers []limitHeader, clock *headerClock) []Quot
 			continue
 		}
 		for j := range tallies.n {
-			if q, ok := tallies.row(j).quota(h.headerName, clock); ok {
-				dst = appendDistinct(dst, q)
+			var q Quota
+			if tallies.row(j).interpret(&q, h.headerName, clock) {
+				dst = appendDistinct(dst, &q)
 			}
 		}
 		tallies.n = 0
@@ -66,15 +77,20 @@ func appendQuotas(dst []Quota, headers []limitHeader, clock *headerClock) []Quot
 
 // appendDistinct appends q, unless dst is full or has it already: many servers
 // send both RateLimit-* and X-RateLimit-*.
-func appendDistinct(dst []Quota, q Quota) []Quota {
-	if len(dst) == MaxQuotas || slices.ContainsFunc(dst, q.repeats) {
+func appendDistinct(dst []Quota, q *Quota) []Quota {
+	if len(dst) == MaxQuotas {
 		return dst
 	}
-	return append(dst, q)
+	for i := range dst {
+		if q.repeats(&dst[i]) {
+			return dst
+		}
+	}
+	return append(dst, *q)
 }
 
 // repeats reports whether q adds nothing to an earlier quota.
-func (q Quota) repeats(earlier Quota) bool {
+func (q *Quota) repeats(earlier *Quota) bool {
 	// A relative and an absolute reset are each rounded to whole seconds.
 	const rounding = 2 * time.Second
 	return q.Name == earlier.Name && q.Unit == earlier.Unit && q.Unenforced == earlier.Unenforced &&

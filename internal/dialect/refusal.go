@@ -123,6 +123,6 @@ func (r *Report) spentForTheDay(e *envelope) bool {
 
 func (r *Report) addBodyQuota(e *envelope) {
 	if r.QuotaInBody = e.bucket.described(); r.QuotaInBody {
-		r.Quotas = appendDistinct(r.Quotas, e.bucket.quota())
+		r.Quotas = appendDistinct(r.Quotas, new(e.bucket.quota()))
 	}
 }

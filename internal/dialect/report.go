@@ -71,19 +71,19 @@ func Read(room []Quota, status int, header http.Header, body []byte, now time.Ti
 		r.Quotas = r.Quotas[:0]
 	}
 	// A limit of 0 means "no limit". It is worth a mention only if it is all that a refusal shows.
-	if !r.Refused || slices.ContainsFunc(r.Quotas, func(q Quota) bool { return !q.zeroLimit() }) {
-		r.Quotas = slices.DeleteFunc(r.Quotas, Quota.zeroLimit)
+	if !r.Refused || slices.ContainsFunc(r.Quotas, func(q Quota) bool { return q.Limit != 0 }) {
+		r.drop(func(q *Quota) bool { return q.Limit == 0 })
 	}
 	return r
 }
 
-// sortOut looks at each header once. It appends those about limits to limits.
+// sortOut looks at each header once. It adds those about limits to limits, in order.
 func sortOut(header http.Header, limits []limitHeader, clock *headerClock, cache *cacheSigns) []limitHeader {
 	for key, lines := range header {
 		switch {
 		case len(lines) == 0 || len(key) > maxHeaderName:
 		case mentionsLimit(key):
-			limits = append(limits, limitHeader{lookUpHeaderName(key), lines})
+			limits = insertHeader(limits, limitHeader{lookUpHeaderName(key), lines})
 		case isHeader(key, "Date"):
 			clock.date = max(clock.date, lines[0]) // max, so that map order cannot matter
 		case mayBeCacheSign(key):
@@ -95,5 +95,14 @@ func sortOut(header http.Header, limits []limitHeader, clock *headerClock, cache
 
 // DropUnenforced leaves only the quotas that are worth keeping to.
 func (r *Report) DropUnenforced() {
-	r.Quotas = slices.DeleteFunc(r.Quotas, func(q Quota) bool { return q.Unenforced })
+	r.drop(func(q *Quota) bool { return q.Unenforced })
+}
+
+// drop is [slices.DeleteFunc] without a copy of each quota, which is large.
+func (r *Report) drop(unwanted func(*Quota) bool) {
+	for i := len(r.Quotas) - 1; i >= 0; i-- {
+		if unwanted(&r.Quotas[i]) {
+			r.Quotas = slices.Delete(r.Quotas, i, i+1)
+		}
+	}
 }

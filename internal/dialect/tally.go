@@ -37,14 +37,11 @@ func (t *tally) fill(item *tally) {
 	t.policy = t.policy || item.policy
 }
 
-// quota interprets the facts. It reports false if they say nothing to pace by.
-func (t *tally) quota(group *headerName, clock *headerClock) (Quota, bool) {
-	q := Quota{
-		Name:   cmp.Or(t.name, t.facts[roleLabel], group.group),
-		Unit:   cmp.Or(t.facts[roleUnit], group.unit),
-		Window: group.window,
-		Cost:   max(parseCount(t.facts[roleCost]), 0),
-	}
+// interpret turns the facts into q. It reports false if they say nothing to pace by.
+func (t *tally) interpret(q *Quota, group *headerName, clock *headerClock) (ok bool) {
+	q.Name = cmp.Or(t.name, t.facts[roleLabel], group.group)
+	q.Unit = cmp.Or(t.facts[roleUnit], group.unit)
+	q.Window, q.Cost = group.window, max(parseCount(t.facts[roleCost]), 0)
 	if q.Unit == "request" { // the IETF drafts spell it both ways
 		q.Unit = "requests"
 	}
@@ -54,10 +51,9 @@ func (t *tally) quota(group *headerName, clock *headerClock) (Quota, bool) {
 	reset := t.reset(clock)
 	q.Reset, q.ResetAt, q.Date, q.Exact = reset.wait, reset.at, reset.date, reset.exact
 
-	var ok bool
 	q.Limit, q.Remaining, ok = t.counts()
-	q.Unenforced = group.unenforced || q.zeroLimit()
-	return q, ok && (q.Remaining != Unknown || q.Reset != Unknown || t.policy && q.Limit != Unknown)
+	q.Unenforced = group.unenforced || q.Limit == 0
+	return ok && (q.Remaining != Unknown || q.Reset != Unknown || t.policy && q.Limit != Unknown)
 }
 
 // counts returns the limit and what remains, deriving either from the other

@@ -67,8 +67,8 @@ func (c *headerClock) read(s string, millis bool) moment {
 	}
 	m := moment{wait: at.Sub(c.now()), at: at, exact: at.Nanosecond() != 0}
 	m.date = c.server
-	if local := at.Sub(c.local); m.wait > implausiblyFar && local < m.wait { // a clock that was never set
-		m.wait, m.date = local, time.Time{}
+	if m.wait > implausiblyFar && at.Sub(c.local) < m.wait { // a clock that was never set
+		m.wait, m.date = at.Sub(c.local), time.Time{}
 	}
 	m.wait = min(max(m.wait, 0), maxHeaderWait)
 	return m

@@ -59,12 +59,13 @@ func parts(req *http.Request, yield func(Part)) {
 		if len(lines) == 0 {
 			continue
 		}
-		if value := strings.TrimSpace(lines[0]); isAuthorization(name) {
-			authorizedAs(value, credential)
+		value := func() string { return strings.TrimSpace(lines[0]) }
+		if isAuthorization(name) {
+			authorizedAs(value(), credential)
 		} else if namesKey(name) {
-			credential(value)
-		} else if kind := tenancyIn(name); kind != "" && value != "" {
-			yield(Part{kind, value})
+			credential(value())
+		} else if kind := tenancyIn(name); kind != "" && value() != "" {
+			yield(Part{kind, value()})
 		}
 	}
 	if !found { // or else a client_id in the query is what is asked about, not who asks

@@ -35,7 +35,8 @@ var (
 
 // isAuthorization reports whether a header holds a scheme and its credentials.
 func isAuthorization(name string) bool {
-	return len(name) >= len("Authorization") && (strings.EqualFold(name, "Authorization") || strings.EqualFold(name, "X-Authorization"))
+	is := func(known string) bool { return len(name) == len(known) && (name == known || strings.EqualFold(name, known)) }
+	return is("Authorization") || is("X-Authorization")
 }
 
 // credentialsInURL yields the parts of u that say who is calling.
