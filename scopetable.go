@@ -90,7 +90,7 @@ func keyOfParts(parts []string) string {
 // enter returns req's scope, counting the caller among its users.
 func (table *scopeTable) enter(t *Transport, req *http.Request) *scope {
 	var key uint64
-	t.identity(req, func(p request.Part) { key += maphash.Comparable(scopeSeed, p) })
+	t.identity(req, func(p request.Part) { key += hashOf(p) })
 	if s := table.use(key, nil); s != nil {
 		return s
 	}
@@ -100,6 +100,13 @@ func (table *scopeTable) enter(t *Transport, req *http.Request) *scope {
 		s.joinFleet(req)
 	}
 	return table.use(key, s)
+}
+
+func hashOf(p request.Part) uint64 {
+	if p.Tenancy == "" { // a string alone is much quicker
+		return maphash.String(scopeSeed, p.Value)
+	}
+	return maphash.Comparable(scopeSeed, p)
 }
 
 // use returns the scope under key. If there is none, it adds fresh, unless that is nil.

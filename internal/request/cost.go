@@ -61,9 +61,13 @@ type Meter struct {
 // NewMeter returns the meter of a quota with the given name and unit.
 func NewMeter(name, unit string) Meter {
 	m := Meter{name: name, unit: unit}
-	if unit == "content-bytes" {
+	switch {
+	case unit == "requests": // the usual two need no search
+	case unit == "tokens" && name == unit:
+		m.Measure = Tokens
+	case unit == "content-bytes":
 		m.Measure = Bytes
-	} else if strings.Contains(unit, "token") {
+	case strings.Contains(unit, "token"):
 		m.Measure = max(tokensIn(strings.ToLower(name)), tokensIn(unit))
 	}
 	return m

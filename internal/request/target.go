@@ -76,6 +76,9 @@ func NewTarget(method, path string, bytes int64) Target {
 // cutModel finds a model that a path asks to do something, as in
 // /models/gemini-2.5-pro:generateContent or /model/claude-v2:1/converse.
 func cutModel(path string) (before, model, action string, found bool) {
+	if !strings.Contains(path, "/model") {
+		return "", "", "", false
+	}
 	for _, collection := range [...]string{"/models/", "/model/"} {
 		i := strings.Index(path, collection)
 		if i < 0 {
