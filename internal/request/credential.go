@@ -35,7 +35,9 @@ var (
 
 // isAuthorization reports whether a header holds a scheme and its credentials.
 func isAuthorization(name string) bool {
-	is := func(known string) bool { return len(name) == len(known) && (name == known || strings.EqualFold(name, known)) }
+	is := func(known string) bool {
+		return len(name) == len(known) && (name == known || strings.EqualFold(name, known))
+	}
 	return is("Authorization") || is("X-Authorization")
 }
 
