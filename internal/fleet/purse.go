@@ -263,20 +263,33 @@ func (m *Member) reportAt(p *purse, c *counter, now clock.Instant) clock.Instant
 	switch {
 	case p.free(c, p.weight):
 		return p.freeReportAt(c, m.id, now)
-	case p.urgent(c) || p.countedTwice(c, left):
+	case p.urgent(c) || p.countedTwice(c, left) && !m.mayReportLate(p, c, now):
 		return now
 	case m.misfits(p, c, left, now):
 		return m.asksAt(p, c, now)
 	case held <= c.petty() && held > 0 && left >= 0:
 		return clock.Never
-	case left < p.weight && !p.unsent.empty() && c.Refill == byPeriod: // a log counts it alike, reported or not
-		return p.usedAt.Add(linger)
-	case left < p.weight && !p.unsent.empty(): // those behind count it twice until it is reported
-		return p.usedAt.Add(time.Duration(min(p.inFlight, 1)) * 2 * shortLinger)
-	case left > 0 || !p.unsent.empty():
-		return p.idleAt(c, now)
+	case left < p.weight && !p.unsent.empty():
+		return m.spentReportAt(p, c, now)
 	}
-	return clock.Never
+	return timeIf(left > 0 || !p.unsent.empty(), p.idleAt(c, now))
+}
+
+// spentReportAt returns when to report a lease that is used up. Until then, those behind count it twice.
+func (m *Member) spentReportAt(p *purse, c *counter, now clock.Instant) clock.Instant {
+	switch {
+	case m.mayReportLate(p, c, now):
+		return p.usedAt.Add(linger)
+	case p.inFlight > crumb: // its answers may come in time for the same write
+		return p.usedAt.Add(2 * shortLinger)
+	}
+	return now
+}
+
+// mayReportLate reports whether a write is better saved. A log counts a lease alike, reported or not, so
+// a report matters only while a reading shows more credit, and then only if the store has time for it.
+func (m *Member) mayReportLate(p *purse, c *counter, now clock.Instant) bool {
+	return c.Refill == byPeriod && (p.latest(c).Remaining < p.weight*c.Price || m.round(now) > shortestRound)
 }
 
 // freeReportAt is reportAt for a replica that needs no lease. Those that still wait must hear that there is plenty.
@@ -293,7 +306,7 @@ func (p *purse) countedTwice(c *counter, left float64) bool {
 	if p.inFlight > crumb || p.unsent.reading.Back == 0 || !p.wanted && left >= p.weight {
 		return false
 	}
-	return !c.forecasts() && c.leased() > c.proven()
+	return c.Refill != drips && c.leased() > c.proven()
 }
 
 // misfits reports whether a request waits for a lease, or soon will although there is credit for one,
