@@ -81,7 +81,7 @@ const (
 	// spent what this one has in flight. The quarter lasts until they have all heard otherwise.
 	plentyReplicas = 128
 
-	// An idle replica gives its lease back after linger, or after shortLinger if others wait for it.
+	// An idle replica gives its lease back after linger, or after shortLinger if others may wait for it.
 	linger      = time.Second
 	shortLinger = 100 * time.Millisecond
 
@@ -138,7 +138,7 @@ func (p *purse) idleAt(c *counter, now clock.Instant) clock.Instant {
 	switch {
 	case p.wanted:
 		return clock.Never
-	case p.inFlight <= crumb && c.leased() > c.creditBy(now):
+	case p.inFlight <= crumb && 4*c.leased() > c.creditBy(now): // the line has grown since it was read
 		return p.usedAt.Add(shortLinger)
 	}
 	return p.usedAt.Add(linger)
