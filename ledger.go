@@ -40,14 +40,15 @@ type ledger struct {
 
 // A demand is what a request asks of its scope.
 type demand struct {
-	target  request.Target
-	group   request.Group // the narrowest that holds it
-	cost    request.Cost
-	retry   bool
-	waited  bool
-	backlog bool // others wait behind it
-	hurried bool
-	lost    int // calls that have run out of time in the queue since one last left
+	target   request.Target
+	group    request.Group // the narrowest that holds it
+	cost     request.Cost
+	retry    bool
+	attempts int // made so far
+	waited   bool
+	backlog  bool // others wait behind it
+	hurried  bool
+	lost     int // calls that have run out of time in the queue since one last left
 
 	guessUntil instant // a limit that is only suspected holds it no longer; 0 if it has no deadline
 	impatient  bool    // it has waited as long as it can for a fleet's store
@@ -146,7 +147,7 @@ func (l *ledger) checkRefusals(d *demand, own *limits, now instant) hold {
 
 func (d *demand) forBook(own *limits) refusal.Request {
 	return refusal.Request{
-		Group: d.group, Waited: d.waited, Retry: d.retry, Hurried: d.hurried,
+		Group: d.group, Waited: d.waited, Attempts: d.attempts, Hurried: d.hurried,
 		Lost: d.lost, Belief: own.belief(), Patience: d.guessUntil,
 	}
 }
@@ -196,7 +197,7 @@ const lanePrime = 1099511628211
 
 // lane returns a number that is equal for requests that are held back alike.
 func (l *ledger) lane(d *demand) uint64 {
-	lane := l.counters.lane(d)*lanePrime + l.Lane(d.group)
+	lane := l.counters.lane(d)*lanePrime + l.Lane(d.group, d.retry)
 	if l.fleet != nil {
 		lane = lane*lanePrime + l.fleet.Lane(new(d.forFleet()))
 	}

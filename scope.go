@@ -154,7 +154,7 @@ func (s *scope) settle(ctx context.Context, w *waiter, o *outcome) (next hold) {
 		return hold{}
 	}
 	retry := w.demand
-	retry.retry = true
+	retry.retry, retry.attempts = true, retry.attempts+1
 	return s.ledger.check(&retry, &s.t.limits, nil, localNow())
 }
 

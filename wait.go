@@ -100,7 +100,7 @@ func (c *call) planRetry() bool {
 
 	body.Peek(c.resp, dialect.MaxBody, nil) // frees the connection, and keeps the response whole
 	c.releaseSlot()
-	if c.waiter.retry = true; c.tries.made >= placeKeptFor {
+	if c.waiter.retry, c.waiter.attempts = true, c.tries.made; c.tries.made >= placeKeptFor {
 		c.waiter.Number = c.t.arrivals.Add(1)
 	}
 	c.emit(Event{Kind: EventRetry, Wait: wait})

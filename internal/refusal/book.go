@@ -29,12 +29,12 @@ type Book struct {
 
 // A Request is one that is about to leave.
 type Request struct {
-	Group   request.Group // the narrowest that holds it
-	Waited  bool          // in the queue
-	Retry   bool
-	Hurried bool          // it would fail if it waited
-	Lost    int           // calls that have run out of time in the queue since one last left
-	Belief  time.Duration // a longer pause is tested this often
+	Group    request.Group // the narrowest that holds it
+	Waited   bool          // in the queue
+	Attempts int           // that it has made
+	Hurried  bool          // it would fail if it waited
+	Lost     int           // calls that have run out of time in the queue since one last left
+	Belief   time.Duration // a longer pause is tested this often
 
 	// Patience is until when a guess may hold it back, or 0 for as long as it takes.
 	Patience clock.Instant
@@ -60,6 +60,7 @@ type Ticket struct {
 	left     clock.Instant
 	number   int // in the book
 	refusals int // that the book had seen
+	attempts int // before this one
 
 	// In the narrowest blame that held it, if any.
 	blame  *blame
@@ -116,7 +117,7 @@ func (b *Book) Check(r *Request, now clock.Instant) Hold {
 func (b *Book) Send(r *Request, now clock.Instant) Ticket {
 	b.forget(now)
 	b.sent++
-	t := Ticket{group: r.Group, left: now, number: b.sent, refusals: b.refusals, beside: b.flying.total}
+	t := Ticket{group: r.Group, left: now, number: b.sent, refusals: b.refusals, attempts: r.Attempts, beside: b.flying.total}
 	b.flying.add(r.Group)
 	b.recent.sent(r.Group, now)
 	b.pauses.sent(r.Group, now)
@@ -146,7 +147,10 @@ func (b *Book) Settle(t Ticket, a Answer) {
 	if a.Verdict != Unknown {
 		b.refused(&t, &a)
 	}
-	b.pauses.ended(&t)
+	b.pauses.ended(&t, a.Verdict)
+	if len(b.pauses.list) > 0 {
+		b.layout++ // a test has ended
+	}
 	if a.Verdict != Unknown && a.Pause != 0 && b.flying.total == 0 && !b.pauses.personal {
 		b.pauses.lookout.needed = a.Pause
 	}
@@ -171,7 +175,7 @@ func (b *Book) refused(t *Ticket, a *Answer) {
 	b.recent.refused(t.group)
 	beside := max(t.beside-(b.refusals-t.refusals), bl.inFlight) // those that were refused too took no place
 	b.refusals++
-	crowded := bl.refused(refusal{sending: b.placed(t, bl), Answer: a, group: t.group, beside: beside})
+	crowded := bl.refused(refusal{sending: b.placed(t, bl), Answer: a, group: t.group, attempts: t.attempts, beside: beside})
 	if bl.spell.broken = bl.spell.broken || bl.isBroken(); bl.spell.broken {
 		b.pauses.remove(func(p pause) bool { return bl.group.Holds(p.group) })
 		b.layout++
@@ -191,7 +195,11 @@ func (b *Book) pause(bl *blame, t *Ticket, a *Answer) {
 	if _, paced := bl.limit.(*rate); paced && bl.past.penalty {
 		b.pauses.doubt()
 	}
-	b.pauses.add(group, t, a)
+	refused := sortOf(t.group)
+	if bl.limit == nil && bl.run.ordinal == 0 { // so far, it may be only a few objects that are limited
+		refused = t.group
+	}
+	b.pauses.add(group, refused, t, a)
 	b.layout++
 }
 
@@ -217,15 +225,18 @@ func (b *Book) forget(now clock.Instant) {
 	}
 }
 
-// Lane returns a number that is equal for groups that are held back alike.
-func (b *Book) Lane(g request.Group) uint64 {
-	lane := uint64(b.pauses.lane(g, b.recent))
+// Lane returns a number that is equal for requests that are held back alike.
+func (b *Book) Lane(g request.Group, retry bool) uint64 {
+	var blames uint32
 	for i, bl := range b.blames {
 		if bl.group.Holds(g) {
-			lane |= 1 << (maxPauses + i)
+			blames |= 1 << i
 		}
 	}
-	return lane
+	if retry && blames != 0 { // first attempts probe by themselves
+		blames = ^blames
+	}
+	return uint64(blames)<<32 | uint64(b.pauses.lane(g, b.recent))
 }
 
 // Layout changes whenever a group may have come to have another lane.

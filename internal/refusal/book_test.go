@@ -50,7 +50,7 @@ func TestAStatedWaitHoldsOnlyWhatWasRefused(t *testing.T) {
 	d.refuse(get("/items/1"), time.Minute)
 	assert.Equal(t, time.Minute, d.held(get("/items/1")))
 	assert.Zero(t, d.held(get("/items/2")))
-	assert.NotEqual(t, d.Lane(get("/items/1").Group), d.Lane(get("/items/2").Group))
+	assert.NotEqual(t, d.Lane(get("/items/1").Group, false), d.Lane(get("/items/2").Group, false))
 }
 
 func TestAStatedWaitWidensToWhatTheRefusedHaveInCommon(t *testing.T) {
@@ -112,7 +112,7 @@ func TestAPauseIsNotFirmWhileItsTestIsInFlight(t *testing.T) {
 	test := d.Send(hurried, d.now)
 	assert.Equal(t, time.Minute, d.held(hurried))
 	assert.False(t, d.Check(hurried, d.now.Add(10*time.Second)).Firm)
-	d.Settle(test, Answer{Back: d.now.Add(10 * time.Second)})
+	d.Settle(test, Answer{Verdict: Refused, Back: d.now.Add(10 * time.Second)})
 	assert.True(t, d.Check(hurried, d.now.Add(10*time.Second)).Firm)
 }
 

@@ -92,7 +92,7 @@ func (c census) healthy(g request.Group) bool {
 
 // mayJoin reports whether nothing has shown the groups to have limits of their own, as models always do.
 func (c census) mayJoin(g, h request.Group) bool {
-	if g[request.Model] > none && h[request.Model] > none && g[request.Model] != h[request.Model] {
+	if max(g[request.Model], h[request.Model]) > none && g[request.Model] != h[request.Model] {
 		return false
 	}
 	for _, t := range c {

@@ -70,7 +70,8 @@ func (b *Book) nearest(g request.Group) (best *blame) {
 	for _, bl := range b.blames {
 		wider := bl.group.Join(g)
 		nearer := best == nil || traits(wider) >= traits(best.group.Join(g))
-		if nearer && bl.mayWiden(wider) && b.recent.mayJoin(bl.group, g) {
+		stranger := bl.proven() && !sortOf(bl.group).Holds(g) && b.recent.healthy(g) // it has got by without that limit
+		if nearer && !stranger && bl.mayWiden(wider) && b.recent.mayJoin(bl.group, g) {
 			best = bl
 		}
 	}

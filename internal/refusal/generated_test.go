@@ -12,7 +12,7 @@ import (
 
 var (
 	first = flag.Uint64("first", 0, "the seed of the first generated course")
-	count = flag.Uint64("count", 100, "how many courses of each kind to generate")
+	count = flag.Uint64("count", 200, "how many courses of each kind to generate")
 )
 
 var latencies = []time.Duration{80 * time.Millisecond, 80 * time.Millisecond, 200 * time.Millisecond, 600 * time.Millisecond, 2 * time.Second}

@@ -76,6 +76,9 @@ const (
 	// memory is how long a blame is kept that holds nobody back.
 	memory = 5 * time.Minute
 
+	// A request that has been refused so often, while others were admitted, may be refused for its own sake.
+	oftenRefused = 4
+
 	// firstWave is how long the requests that were under way, and their first retries, distort a share.
 	firstWave = 1500 * time.Millisecond
 )
@@ -101,7 +104,11 @@ func (q *inquiry) hold(r *Request, now clock.Instant) Hold {
 	case s.broken:
 		return Hold{}
 	case s.blocks:
-		return Hold{Kind: Outage, Until: s.nextProbe(q.lastSent, q.run.from, r.desperate())}
+		at := s.nextProbe(q.lastSent, q.run.from, r.desperate())
+		if r.Attempts == 0 && s.hope == 0 {
+			at = min(at, s.nextNewcomer(q.lastSent))
+		}
+		return Hold{Kind: Outage, Until: at}
 	case q.limit == nil && s.opens != 0 && s.probe.left >= s.opens: // the first after a stated wait goes alone
 		return Hold{Kind: Outage, Until: r.guess(s.passesAt())}
 	case q.limit == nil:
@@ -123,12 +130,12 @@ func (q *inquiry) send(r *Request, now clock.Instant) {
 	if q.spell.probePassed(now) {
 		q.endSpell(q.spell.probe)
 	}
-	if !r.Waited && !r.Retry && !q.spell.begun() {
+	if !r.Waited && r.Attempts == 0 && !q.spell.begun() {
 		q.run.idle += max(now.Sub(max(q.lastSent, q.run.from))-q.usualGap(), 0)
 	}
 	q.sent, q.inFlight, q.lastSent = q.sent+1, q.inFlight+1, now
 	q.run.count, q.noise.patient = q.run.count+1, r.Patience == 0
-	q.spell.sent(sending{q.sent, now})
+	q.spell.sent(sending{q.sent, now}, r.Attempts == 0)
 
 	if q.limit != nil && !q.spell.blocks && q.limit.faded(now) {
 		q.fade(now)
@@ -197,6 +204,8 @@ func (q *inquiry) refused(r refusal) (crowded bool) {
 	switch {
 	case r.left < q.decided:
 		return capped
+	case r.attempts >= oftenRefused && !q.spell.begun():
+		return false
 	case capped && c.explains(r):
 		q.proof++
 		return true

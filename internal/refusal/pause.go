@@ -13,7 +13,7 @@ import (
 // request always waits that long. The others do until one of them is admitted.
 type pause struct {
 	group    request.Group
-	refused  request.Group // the sort of the latest request that was refused
+	refused  request.Group // those who are sure to be refused, and so may not test it
 	after    clock.Instant // the admission of a request that left later ends it
 	until    clock.Instant
 	refusals int
@@ -72,7 +72,7 @@ func (ps *pauses) check(r *Request, recent census, now clock.Instant) (h Hold) {
 }
 
 func (p *pause) check(r *Request, personal bool, recent census, now clock.Instant) Hold {
-	if now >= p.until && !r.Retry {
+	if now >= p.until && r.Attempts == 0 {
 		return Hold{Kind: Pause, Until: r.guess(p.until.Add(headStart))}
 	}
 	mayBeChance := p.state == untested && p.refusals == 1 && recent.healthy(r.Group)
@@ -82,7 +82,7 @@ func (p *pause) check(r *Request, personal bool, recent census, now clock.Instan
 	return Hold{Kind: Pause, Until: p.until, Firm: p.state != underTest && !mayBeChance}
 }
 
-// spares reports whether g may test the pause, as its sort has been healthy and is not the one that was refused.
+// spares reports whether g may test the pause, as its sort has been healthy and it is not sure to be refused.
 func (p *pause) spares(g request.Group, recent census) bool {
 	return p.state == untested && !p.refused.Holds(g) && recent.healthy(g)
 }
@@ -115,10 +115,12 @@ func (ps *pauses) sent(g request.Group, now clock.Instant) {
 
 func (p *pause) testedBy(t *Ticket) bool { return p.state == underTest && p.set == t.left }
 
-// ended notes that t was not admitted, which confirms what it was testing.
-func (ps *pauses) ended(t *Ticket) {
+// ended notes that t was not admitted. If it was a test and was not refused, it has shown nothing.
+func (ps *pauses) ended(t *Ticket, v Verdict) {
 	for i := range ps.list {
-		if p := &ps.list[i]; p.testedBy(t) {
+		if p := &ps.list[i]; p.testedBy(t) && v == Unknown {
+			p.state = untested
+		} else if p.testedBy(t) {
 			p.state, ps.personal = confirmed, false
 		}
 	}
@@ -126,8 +128,8 @@ func (ps *pauses) ended(t *Ticket) {
 }
 
 // add pauses g for t's refusal, in place of the pauses that this outdates.
-func (ps *pauses) add(g request.Group, t *Ticket, a *Answer) {
-	p := pause{group: g, refused: sortOf(t.group), after: overtakenBy(t.left, a.Back), until: a.Pause, set: a.Back, refusals: 1}
+func (ps *pauses) add(g, refused request.Group, t *Ticket, a *Answer) {
+	p := pause{group: g, refused: refused, after: overtakenBy(t.left, a.Back), until: a.Pause, set: a.Back, refusals: 1}
 	if a.Global {
 		p.state = confirmed
 	}

@@ -49,7 +49,7 @@ const (
 )
 
 type call struct {
-	job, attempts int
+	job int
 	Request
 }
 
@@ -134,7 +134,7 @@ func (r *race) ask(c *call) {
 		r.send(c, Ticket{})
 		return
 	}
-	if r.queue = append(r.queue, c); c.attempts > 0 && c.attempts < 3 {
+	if r.queue = append(r.queue, c); c.Attempts > 0 && c.Attempts < 3 {
 		r.queue = append([]*call{c}, r.queue[:len(r.queue)-1]...)
 	}
 	r.dispatch()
@@ -144,11 +144,11 @@ func (r *race) ask(c *call) {
 func (r *race) dispatch() {
 	wake, held := clock.Never, []uint64{}
 	r.queue = slices.DeleteFunc(r.queue, func(c *call) bool {
-		if len(held) > 0 && len(r.jobs) == 1 && r.jobs[0].target == nil { // it is all one lane
+		if len(held) > 1 && len(r.jobs) == 1 && r.jobs[0].target == nil { // it has only retries and first attempts
 			c.Waited = true
 			return false
 		}
-		if lane := r.book.Lane(c.Group); !slices.Contains(held, lane) {
+		if lane := r.book.Lane(c.Group, c.Attempts > 0); !slices.Contains(held, lane) {
 			h := r.book.Check(&c.Request, r.now)
 			if h.Until <= r.now {
 				r.now++
@@ -167,7 +167,7 @@ func (r *race) dispatch() {
 }
 
 func (r *race) send(c *call, t Ticket) {
-	c.attempts++
+	c.Attempts++
 	r.after(r.leg(), func() { r.arrive(c, t) })
 }
 
@@ -189,7 +189,7 @@ func (r *race) arrive(c *call, t Ticket) {
 func (r *race) refuse(c *call, t Ticket, wait time.Duration) {
 	r.refused++
 	a := Answer{Verdict: cmp.Or(r.status, Refused)}
-	sleep := min(time.Second<<min(c.attempts-1, 6), time.Minute)
+	sleep := min(time.Second<<min(c.Attempts-1, 6), time.Minute)
 	if sleep += r.between(0, sleep/2); r.states {
 		a.Wait = max((wait + time.Second - 1).Truncate(time.Second), time.Second)
 		a.Wait = cmp.Or(r.always, a.Wait)
@@ -197,7 +197,7 @@ func (r *race) refuse(c *call, t Ticket, wait time.Duration) {
 		a.Pause = r.now.Add(sleep)
 	}
 	r.settle(t, a)
-	if c.Retry = true; c.attempts == 10 {
+	if c.Attempts == 10 {
 		r.lost++
 		r.next(c.job)
 		return

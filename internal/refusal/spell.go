@@ -25,8 +25,9 @@ type sending struct {
 type refusal struct {
 	sending
 	*Answer
-	group  request.Group
-	beside int // requests that were in flight with it, and were not refused
+	group    request.Group
+	attempts int // before this one
+	beside   int // requests that were in flight with it, and were not refused
 }
 
 // A spell lasts from a refusal until a later request is admitted. If there
@@ -51,6 +52,8 @@ type spell struct {
 	hope    clock.Instant // when it is expected to end, or 0
 	probe   sending       // the first to leave since the last refusal came
 
+	newcomer clock.Instant // when a first attempt last left
+
 	witnesses int  // outsiders that were admitted meanwhile
 	broken    bool // it is no limit's, so holding requests back would only keep their workers from other calls
 }
@@ -66,6 +69,8 @@ const (
 	losingGap = 2 * time.Second
 	outageGap = 4 * time.Second
 	quotaGap  = 10 * time.Second
+
+	newcomerGap = 30 * time.Second
 )
 
 func (s *spell) begun() bool { return s.refusals > 0 }
@@ -95,7 +100,10 @@ func (s *spell) add(r refusal) {
 }
 
 // sent notes a request that leaves.
-func (s *spell) sent(r sending) {
+func (s *spell) sent(r sending, firstAttempt bool) {
+	if firstAttempt {
+		s.newcomer = r.left
+	}
 	if s.probe.left == 0 && s.endedBy(r) {
 		s.probe = r
 	}
@@ -146,4 +154,11 @@ func (s *spell) nextProbe(last, from clock.Instant, losing bool) clock.Instant {
 		return round
 	}
 	return last.Add(gap)
+}
+
+// nextNewcomer returns when a first attempt may probe, after a request that left at last. Those that were
+// refused may be all that is wrong, so their retries must not take every probe, or put off the next.
+func (s *spell) nextNewcomer(last clock.Instant) clock.Instant {
+	since := max(s.newcomer, s.first.left)
+	return max(since.Add(max(min(since.Sub(s.first.left), newcomerGap), time.Second, s.gap)), last.Add(firstProbe))
 }
