@@ -162,6 +162,12 @@ func (m *Member) appetite(p *purse, c *counter, dry bool, now clock.Instant) flo
 	// What a program leaves of a stated limit when it ends is lost. So one that
 	// has only just begun, and has the store to itself, takes little in advance.
 	boldness := min(0.5+now.Sub(m.began).Seconds()+float64(m.losses), maxBoldness)
+	// The last of any credit is left idle for seconds by a program that ends with
+	// it. Where the store is near, it is cheaper to ask for it request by request.
+	near := clock.Scale(m.rtt, tripsPerWrite*float64(m.active(now))) < shortestRound/20
+	if near && c.creditBy(now) < plentyReplicas*p.weight {
+		boldness = 0
+	}
 	span := appetiteSpan
 	if dry { // it has had to wait, so the last moments say little
 		span = max(span, c.Period)
