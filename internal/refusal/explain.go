@@ -78,7 +78,7 @@ func (q *inquiry) fitsWindow(s *spell) bool {
 // Such a window could be paced as a rate, but where each spell states a wait, the tests of that would cost too much.
 func (q *inquiry) fitsSecond(s *spell) bool {
 	least, most := min(q.run.lastSecond, q.past.lastSecond), max(q.run.lastSecond, q.past.lastSecond)
-	return !q.ruledOut.second && s.wait == time.Second && !s.long() && least > leastLump && most <= least+least/2 && float64(least) <= 1.1*q.burst
+	return !q.ruledOut.second && s.wait == time.Second && !s.long() && least >= leastSecond && most <= least+least/2 && float64(least) <= 1.1*q.burst
 }
 
 // measured reports whether the run began with a spell of the same limit, so that its rate is the server's.
@@ -93,10 +93,12 @@ func (q *inquiry) explainLong(s *spell, opened clock.Instant) {
 	q.run.early = paced != nil && !paced.beyond(s.first.left)
 	early := q.run.early && (s.overloaded || q.past.early || q.proven())
 	switch {
-	case early && q.proven(): // an outage, which says nothing of the limit
+	case early && q.proven() || paced != nil && s.overloaded && !q.past.overloaded: // an outage, which says nothing of the limit
 		paced.since = paced.since.Add(opened.Sub(s.first.left))
-		q.run, q.proof = q.past, q.proof-1
-	case early || q.ruledOut.longRate || paced == nil && q.run.lumps <= 2:
+		if q.run = q.past; q.past.overloaded == s.overloaded { // unless it happens too often
+			q.proof--
+		}
+	case early || q.ruledOut.longRate && 4*q.run.lasted > opened.Sub(s.first.left) || paced == nil && q.run.lumps <= 2:
 		expected := q.run.count
 		if s.overloaded && q.run.lumps == 1 { // most likely an outage, so it is not slowed a second time
 			expected = 0

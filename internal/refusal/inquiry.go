@@ -105,7 +105,7 @@ func (q *inquiry) hold(r *Request, now clock.Instant) Hold {
 		return Hold{}
 	case s.blocks:
 		at := s.nextProbe(q.lastSent, q.run.from, r.desperate())
-		if r.Attempts == 0 && s.hope == 0 {
+		if r.Attempts == 0 && s.hope == 0 && !s.again {
 			at = min(at, s.nextNewcomer(q.lastSent))
 		}
 		return Hold{Kind: Outage, Until: at}
@@ -250,6 +250,8 @@ func (q *inquiry) weigh(r refusal) {
 func (q *inquiry) block(k int, r refusal) {
 	s := &q.spell
 	s.blocks, s.gap, s.heralds = true, firstProbe, q.noise.explain(k, r.left.Add(-firstWave))
+	_, paced := q.limit.(*rate)
+	s.again = q.run.ordinal > 0 && (q.past.long && r.left.Sub(q.run.from) < memory || paced && s.overloaded == q.past.overloaded)
 	switch l := q.limit.(type) {
 	case *rate:
 		s.gap = clock.Seconds(1.25 / l.base)

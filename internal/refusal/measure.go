@@ -47,7 +47,7 @@ func (q *inquiry) measure(s *spell, paced *rate) (perSecond, size float64) {
 // secondly returns the size of a window of one second that would explain the last two spells, or 0.
 func (q *inquiry) secondly() float64 {
 	least, most := min(q.run.lastSecond, q.past.lastSecond), max(q.run.lastSecond, q.past.lastSecond)
-	if least < 5 || 2*least < most {
+	if least < leastSecond || 2*least < most {
 		return 0
 	}
 	return float64(least)

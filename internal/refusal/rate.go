@@ -120,6 +120,9 @@ func (r *rate) bound(perSecond float64, refusedAt clock.Instant, passed int) flo
 	pace := r.pace(refusedAt)
 	if !r.beyond(refusedAt) {
 		r.saves = r.saves || r.raised
+		if passed < shortestHorizon { // far too high, and the runs before only blur that
+			pace *= trialPace
+		}
 		return min(perSecond, pace)
 	}
 	if passed >= 2*shortestHorizon { // the base itself has held

@@ -21,11 +21,12 @@ type run struct {
 	lumps      int // runs in a row, with this one, that were followed by a long spell
 	matches    int // runs in a row before it that had much the same count
 
-	long    bool          // the spell
-	early   bool          // it came below the measured rate
-	fewest  int           // in flight beside its refusals
-	wait    time.Duration // that they stated
-	penalty bool          // that is the same each time, so it is not when the limit has room again
+	overloaded bool          // it was of 5xx
+	long       bool          // the spell
+	early      bool          // it came below the measured rate
+	fewest     int           // in flight beside its refusals
+	wait       time.Duration // that they stated
+	penalty    bool          // that is the same each time, so it is not when the limit has room again
 
 	// These count the runs before for half, so that one short run cannot mislead.
 	total float64
@@ -42,7 +43,7 @@ const (
 func (r *run) end(s *spell, after int, past *run, log sendLog) {
 	r.count, r.fewest = max(r.count-after, 0), s.fewest
 	r.closed = cmp.Or(r.closed, r.from)
-	r.lasted, r.long = s.first.left.Sub(r.from), s.long()
+	r.lasted, r.long, r.overloaded = s.first.left.Sub(r.from), s.long(), s.overloaded
 	r.lastSecond = log.between(s.first.left.Add(-time.Second), s.last.left)
 	if r.ordinal == 0 && s.first.left.Sub(r.from) < time.Second { // the log began too late
 		r.lastSecond = r.count

@@ -19,6 +19,9 @@ type second struct {
 }
 
 const (
+	// A count under leastSecond is too coarse a measure.
+	leastSecond = 5
+
 	firstTry = 10 * time.Second
 	tryTime  = 3 * time.Second // for a size to prove itself
 )

@@ -47,6 +47,7 @@ type spell struct {
 	closed, opens clock.Instant
 
 	blocks  bool
+	again   bool          // it is like the spell before
 	heralds int           // the strays just before it blocked
 	gap     time.Duration // the least between probes
 	hope    clock.Instant // when it is expected to end, or 0
@@ -77,7 +78,7 @@ func (s *spell) begun() bool { return s.refusals > 0 }
 
 func (s *spell) add(r refusal) {
 	if scattered := !s.blocks && r.place-s.first.place > 2*s.refusals; scattered || !s.begun() {
-		*s = spell{core: r.group, first: r.sending, last: r.sending, fewest: r.beside}
+		*s = spell{core: r.group, first: r.sending, last: r.sending, fewest: r.beside, witnesses: s.witnesses}
 	}
 	if r.left < s.first.left {
 		s.first = r.sending
@@ -141,11 +142,13 @@ func (s *spell) nextProbe(last, from clock.Instant, losing bool) clock.Instant {
 	case losing:
 		return last.Add(max(min(length/8, losingGap), s.gap))
 	case s.opens > s.last.left.Add(s.took): // the pause is the wait, unless that has failed: a server may count refusals too
-		return last.Add(max(s.gap, min(gap, time.Duration(s.lapses)*s.wait)))
+		return last.Add(max(s.gap, min(gap, time.Duration(min(s.lapses, 4))*s.wait)))
 	case s.hope > last:
 		return s.hope
 	case s.hope != 0:
 		gap = min(gap, 2*last.Sub(s.hope))
+	case s.again: // no outage, then, and the limit may count each probe
+		gap = min(length, max(time.Minute, length/4))
 	case s.overloaded:
 		gap = min(gap, max(outageGap, length/8))
 	}
