@@ -188,7 +188,8 @@ func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news [
 		if q := &o.report.Quotas[i]; q.Remaining >= 0 && !q.Echoes(o.report.Quotas) {
 			news, answer.Readings = append(news, hearing{}), append(answer.Readings, counter.Reading{})
 			h := &news[len(news)-1]
-			h.reading, h.quota = newReading(*q, t.left, back), q
+			h.quota = q
+			h.read(q, t.left, back)
 			h.fill(&answer.Readings[len(answer.Readings)-1], d)
 		}
 	}
@@ -261,7 +262,7 @@ func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading,
 	a, r, weight := l.open(read, &h.reading), &h.reading, read.Weight
 	r.luck = o.luck
 	if r.refused = o.report.Refused; r.refused && !o.report.Final {
-		r.culprit, r.pause, a.area = a.blames(*r, weight) && !a.ignored(), o.pause, d.group[request.Area]
+		r.culprit, r.pause, a.area = a.blames(r, weight) && !a.ignored(), o.pause, d.group[request.Area]
 		if o.pause != 0 && r.culprit {
 			r.retryAt = r.said.Back.Add(min(o.report.RetryAfter, longestSpan))
 		}
@@ -276,9 +277,9 @@ func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading,
 		a.doubt()
 	}
 	if c := t.chargeTo(a); c != nil {
-		a.settle(*c, *r)
+		a.settle(*c, r)
 	} else {
-		a.adopt(weight, *r)
+		a.adopt(weight, r)
 	}
 	h.account, h.culprit, h.period = a, r.culprit && !read.Hidden, read.Period
 }

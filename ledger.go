@@ -169,7 +169,7 @@ func (l *ledger) settle(d *demand, t *ticket, o *outcome, own *limits) {
 	back := l.tick(o.back)
 	heard := l.counters.settle(d, t, o, back, make([]hearing, 0, 4))
 	l.keepToHidden(d, heard, back)
-	explained := slices.ContainsFunc(heard, func(h hearing) bool { return h.culprit })
+	explained := o.report.Refused && slices.ContainsFunc(heard, func(h hearing) bool { return h.culprit })
 	l.Settle(t.booked, refusal.Answer{
 		Back: back, Verdict: o.verdict(explained),
 		Wait: o.report.RetryAfter, Pause: o.pause, Shared: own.scoped, Global: o.report.Reach == dialect.ReachGlobal,

@@ -1,7 +1,6 @@
 package pacer
 
 import (
-	"cmp"
 	"math"
 	"time"
 
@@ -130,7 +129,7 @@ func (b *localBucket) ask(c claim) forecast.Claim {
 }
 
 // settle learns from the answer to a request that was charged c.
-func (b *localBucket) settle(c charge, r reading) {
+func (b *localBucket) settle(c charge, r *reading) {
 	b.end(c)
 	b.lowest = min(b.lowest, r.remaining)
 	a, before := r.answer(c.Charge), b.edge
@@ -188,7 +187,7 @@ func (b *localBucket) moveEdge(to float64) {
 }
 
 // adopt charges a request after the fact, when its answer names a quota that it was not known to use.
-func (b *localBucket) adopt(weight float64, r reading) {
+func (b *localBucket) adopt(weight float64, r *reading) {
 	b.sent += weight
 	b.doubt()
 	b.settle(charge{b.ID, b.forecast.Adopt(weight, r.left)}, r)
@@ -281,7 +280,7 @@ func (b *localBucket) least(weight float64) float64 {
 // blames reports whether r shows too little credit for a request that was refused.
 // An estimate may be far too low, so a quota of tokens that is nearly dry takes the blame. One
 // that is nearly full does not: the request is too large, and waiting would help nobody.
-func (b *localBucket) blames(r reading, weight float64) bool {
+func (b *localBucket) blames(r *reading, weight float64) bool {
 	cost := b.cost(weight)
 	return r.remaining < min(max(cost, weight), 0.9*b.size()) || b.estimated() && r.remaining < min(max(2*cost, b.size()/4), b.size()/2)
 }
@@ -328,32 +327,41 @@ type reading struct {
 	luck    float64 // drawn from [0, 1)
 }
 
-func newReading(q dialect.Quota, left, back instant) reading {
-	a := forecast.Answer{
-		Left: left, Back: back, Size: float64(q.Limit), Remaining: float64(q.Remaining),
-		Window: max(min(q.Window, longestSpan), 0), Reset: min(q.Reset, longestSpan),
-	}
-	if !q.ResetAt.IsZero() { // with no Date, our own clock stands in for the server's
-		date := cmp.Or(q.Date, q.ResetAt.Add(-a.Reset)).Truncate(time.Second)
+func newReading(q dialect.Quota, left, back instant) *reading {
+	r := new(reading)
+	r.read(&q, left, back)
+	return r
+}
+
+// read fills in r, which is empty.
+func (r *reading) read(q *dialect.Quota, left, back instant) {
+	a := &r.said
+	a.Left, a.Back, a.Size, a.Remaining = left, back, float64(q.Limit), float64(q.Remaining)
+	a.Window, a.Reset = max(min(q.Window, longestSpan), 0), min(q.Reset, longestSpan)
+	if !q.ResetAt.IsZero() {
+		date := q.Date
+		if date.IsZero() { // our own clock stands in for the server's
+			date = q.ResetAt.Add(-a.Reset)
+		}
+		date = time.Unix(date.Unix(), 0)
 		a.Date, a.Reset = instant(date.UnixNano()), max(min(q.ResetAt.Sub(date), longestSpan), 0)
 	}
 	if a.Reset%time.Second == 0 && !q.Exact {
 		a.Rounding = time.Second
 	}
-	r := reading{said: a, left: left, remaining: a.Remaining}
+	r.left, r.remaining = left, a.Remaining
 	r.earliest, r.due = a.ResetBetween()
-	return r
 }
 
 // size returns the least that the quota holds when it is full.
-func (r reading) size(weight float64) float64 {
+func (r *reading) size(weight float64) float64 {
 	if r.said.Size < 0 {
 		return max(r.remaining+weight, 1)
 	}
 	return max(r.said.Size, r.remaining, 1)
 }
 
-func (r reading) answer(c forecast.Charge) forecast.Answer {
+func (r *reading) answer(c forecast.Charge) forecast.Answer {
 	a := r.said
 	a.Charge, a.Size, a.RetryAt, a.Luck = c, r.size(c.Weight), r.retryAt, r.luck
 	if r.culprit {

@@ -34,7 +34,7 @@ func unopenedRig(limit int64, window time.Duration) *rig {
 	return &rig{newLocalBucket(1, quotaKey{Unit: unitRequests, Limit: limit}, float64(limit)), simStart, simStart.Add(window)}
 }
 
-func (r *rig) reading(left instant, remaining int64) reading {
+func (r *rig) reading(left instant, remaining int64) *reading {
 	r.pass(time.Millisecond)
 	return newReading(dialect.Quota{Limit: r.Quota.Limit, Remaining: remaining, Reset: roundUp(r.reset.Sub(left), time.Second)}, left, r.now)
 }
@@ -205,7 +205,7 @@ func TestForgottenCreditIsProvenAgainAtOnce(t *testing.T) {
 
 func TestAStatedWindowGivesTheRateOfABucketSmallerThanItsLimit(t *testing.T) {
 	r := unopenedRig(600, time.Minute)
-	tell := func(left instant, remaining int64) reading { // 10 a second, and 100 at once
+	tell := func(left instant, remaining int64) *reading { // 10 a second, and 100 at once
 		r.pass(time.Millisecond)
 		return newReading(dialect.Quota{Limit: 600, Window: time.Minute, Remaining: remaining, Reset: time.Duration(100-remaining) * 100 * time.Millisecond, Exact: true}, left, r.now)
 	}

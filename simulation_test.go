@@ -262,7 +262,7 @@ func (s *simulation) hear(c *simCall, v simVerdict, q dialect.Quota) {
 	}
 }
 
-func (s *simulation) settle(c *simCall, r reading) {
+func (s *simulation) settle(c *simCall, r *reading) {
 	p := c.program
 	if c.charge == nil {
 		p.blind--
