@@ -185,7 +185,7 @@ func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news [
 	answer.Left, answer.Back, answer.Verdict, answer.Pause, answer.Scouted = t.left, back, o.forTable(), o.pause, t.scout
 	answer.Readings, answer.Unpaid = answer.Readings[:0], answer.Unpaid[:0]
 	for i := range o.report.Quotas {
-		if q := &o.report.Quotas[i]; q.Remaining >= 0 && !q.Echoes(o.report.Quotas) {
+		if q := &o.report.Quotas[i]; telling(q, o) {
 			news, answer.Readings = append(news, hearing{}), append(answer.Readings, counter.Reading{})
 			h := &news[len(news)-1]
 			h.quota = q
@@ -219,10 +219,19 @@ func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news [
 	return news
 }
 
+// telling reports whether q, which is one of o's quotas, says what remains of a counter and is no echo of another.
+func telling(q *dialect.Quota, o *outcome) bool {
+	return q.Remaining >= 0 && !q.Echoes(o.report.Quotas)
+}
+
+func keyOf(q *dialect.Quota) quotaKey {
+	return quotaKey{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: q.Window}
+}
+
 // fill puts h in the table's terms.
 func (h *hearing) fill(r *counter.Reading, d *demand) {
 	q := h.quota
-	r.Quota = quotaKey{Name: q.Name, Unit: cmp.Or(q.Unit, unitRequests), Limit: q.Limit, Window: q.Window}
+	r.Quota = keyOf(q)
 	r.Fee = counter.Fee{Cost: float64(q.Cost), Upfront: float64(q.Upfront)}
 	r.Weight = d.cost.Weight(new(request.NewMeter(q.Name, r.Quota.Unit)), r.Fee.Cost)
 	r.Remaining, r.Earliest, r.Due = h.remaining, h.earliest, h.due

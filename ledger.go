@@ -35,7 +35,8 @@ type ledger struct {
 	// replica's own counters go on learning, for when the store is down. To them the other replicas are strangers.
 	fleet *fleet.Member
 
-	clock instant // the time of the latest event; see tick
+	journal journal
+	clock   instant // the time of the latest event; see tick
 }
 
 // A demand is what a request asks of its scope.
@@ -118,6 +119,10 @@ func (l *ledger) present(now instant) instant {
 
 // check returns what holds d up longest. It may leave if that ends by now.
 func (l *ledger) check(d *demand, own *limits, ahead []hold, now instant) hold {
+	if l.inMargins(d) {
+		return hold{Until: now}
+	}
+	l.catchUp(own)
 	present := l.present(now)
 	longest := hold{Until: now}
 	extend := func(h hold) {
@@ -154,6 +159,10 @@ func (d *demand) forBook(own *limits) refusal.Request {
 
 // take charges d, which check has let go, and fills in its ticket.
 func (l *ledger) take(d *demand, t *ticket, own *limits, now instant) {
+	if l.journal.open {
+		l.journal.noteSent(d, t, now)
+		return
+	}
 	now = l.tick(now)
 	*t = ticket{left: now, charges: t.charges[:0], booked: l.Send(new(d.forBook(own)), now)}
 	if l.fleet != nil {
@@ -166,6 +175,12 @@ func (l *ledger) take(d *demand, t *ticket, own *limits, now instant) {
 
 // settle learns from the outcome of a request that left with ticket t.
 func (l *ledger) settle(d *demand, t *ticket, o *outcome, own *limits) {
+	if l.journal.canWait(o) {
+		l.journal.noteEnded(d, t, o)
+		return
+	}
+	l.catchUp(own)
+	l.journal.answers++
 	back := l.tick(o.back)
 	heard := l.counters.settle(d, t, o, back, make([]hearing, 0, 4))
 	l.keepToHidden(d, heard, back)

@@ -92,6 +92,7 @@ func (s *scope) request(ctx context.Context, w *waiter) (h hold, queued bool) {
 		return hold{}, false
 	}
 
+	s.ledger.catchUp(&s.t.limits)
 	w.decided = make(chan struct{})
 	w.Overflow = s.t.queued.Add(1) > int64(s.t.maxQueue)
 	s.queue.Push(&w.Waiter, now)
@@ -163,6 +164,7 @@ func (s *scope) learnLocked(w *waiter, o *outcome) {
 	if s.queue.Len() > 0 {
 		s.serveLocked()
 	} else {
+		s.ledger.relax(&s.t.limits, o.back)
 		s.tendLocked(o.back)
 	}
 }

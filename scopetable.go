@@ -139,6 +139,7 @@ func (table *scopeTable) addLocked(key uint64, s *scope) {
 			table.byAge.MoveToBack(oldest)
 		}
 	}
+	s.ledger.journal.allowed = len(table.byKey) < maxJournals && s.link == nil && s.t.stated.Count == 0
 	table.byKey[key] = s
 	table.byAge.PushBack(key)
 	if p, found := table.pauses.Take(key); found && p.Until > now {
@@ -168,6 +169,7 @@ func (s *scope) holds(now instant) (longest counter.Pause, spent bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l, own := &s.ledger, &s.t.limits
+	l.catchUp(own)
 	longest.Group, longest.Until = l.longestPause(own, now)
 	for _, r := range l.Rulings(now) {
 		if r.Kind == refusal.Pause && r.Until > longest.Until {

@@ -114,6 +114,7 @@ func (t *Transport) EstimateWait(req *http.Request) (wait time.Duration, known b
 func (s *scope) estimate(w *waiter) time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.ledger.catchUp(&s.t.limits)
 	if _, _, found := s.ledger.tooLarge(&w.demand); found {
 		return explain.Never
 	}
@@ -142,6 +143,7 @@ func (s *scope) waiting() int {
 func (s *scope) state() ScopeState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.ledger.catchUp(&s.t.limits)
 	state := ScopeState{Host: s.host, ID: s.name.id, Label: s.name.label(), Waiting: s.queue.Len()}
 	o := s.outlookLocked(s.queue.Census())
 	o.Foresee()

@@ -185,3 +185,17 @@ func TestEstimateWait(t *testing.T) {
 		assert.Equal(t, pacer.CauseFirstContact, rt.Snapshot()[0].Cause)
 	})
 }
+
+func TestSnapshotOfAnAmpleQuotaIsUpToDate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		remaining := 5000
+		transport := pacer.NewTransport(newWire(func(req *http.Request) (*http.Response, error) {
+			remaining--
+			return reply(200, "X-RateLimit-Limit", "5000", "X-RateLimit-Remaining", strconv.Itoa(remaining), "X-RateLimit-Reset", "60")(req)
+		}))
+		for range 40 {
+			requireOK(t, get(t.Context(), transport, apiURL))
+		}
+		assert.EqualValues(t, 4960, transport.Snapshot()[0].Quotas[0].Remaining)
+	})
+}

@@ -61,6 +61,9 @@ func (a api) callers(b *testing.B) (calls []func()) {
 	return calls
 }
 
+// turnCalls is a multiple of the calls that pacer learns from at once. Or else the median turn would leave some of that out.
+const turnCalls = 16
+
 // BenchmarkCall is a call that meets no limit, over loopback. It reports each
 // client's time over the bare one's.
 func BenchmarkCall(b *testing.B) {
@@ -68,7 +71,7 @@ func BenchmarkCall(b *testing.B) {
 		b.Run(a.name, func(b *testing.B) {
 			race := newRace(a.callers(b)...)
 			for b.Loop() {
-				race.round(20)
+				race.round(turnCalls)
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(median(race.turns[0]), "ns/bare")

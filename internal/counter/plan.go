@@ -33,6 +33,17 @@ func (t *Table) Plan(target *request.Target) Plan {
 	return p
 }
 
+// Routine reports whether answers have shown what this very route and resource spend, with no fee.
+func (p *Plan) Routine() bool {
+	return p.shared.routine(p.target) && (!p.apart || p.own.routine(p.target))
+}
+
+func (l *lookup) routine(t *request.Target) bool {
+	return l.fit == exact &&
+		!slices.ContainsFunc(l.route.splits, func(s *split) bool { return s.mayMiss(resourceOf(t)) }) &&
+		!slices.ContainsFunc(l.route.links, func(k link) bool { return k.fee != Fee{} })
+}
+
 // A Use is a counter that a request is expected to spend.
 type Use struct {
 	Counter *Counter

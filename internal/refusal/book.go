@@ -113,6 +113,11 @@ func (b *Book) Check(r *Request, now clock.Instant) Hold {
 	return h
 }
 
+// Idle reports whether the book will hold no request back until one is refused.
+func (b *Book) Idle(now clock.Instant) bool {
+	return len(b.blames) == 0 && len(b.pauses.list) == 0 && now >= b.pauses.lookout.needed
+}
+
 // Send notes that r leaves.
 func (b *Book) Send(r *Request, now clock.Instant) Ticket {
 	b.forget(now)
@@ -175,7 +180,7 @@ func (b *Book) refused(t *Ticket, a *Answer) {
 	b.recent.refused(t.group)
 	beside := max(t.beside-(b.refusals-t.refusals), bl.inFlight) // those that were refused too took no place
 	b.refusals++
-	crowded := bl.refused(refusal{sending: b.placed(t, bl), Answer: a, group: t.group, attempts: t.attempts, beside: beside})
+	crowded := bl.refused(refusal{sending: b.placed(t, bl), Answer: new(*a), group: t.group, attempts: t.attempts, beside: beside})
 	if bl.spell.broken = bl.spell.broken || bl.isBroken(); bl.spell.broken {
 		b.pauses.remove(func(p pause) bool { return bl.group.Holds(p.group) })
 		b.layout++
