@@ -131,10 +131,10 @@ func (b *localBucket) ask(c claim) forecast.Claim {
 // settle learns from the answer to a request that was charged c.
 func (b *localBucket) settle(c charge, r *reading) {
 	b.end(c)
-	b.lowest = min(b.lowest, r.remaining)
 	a, before := r.answer(c.Charge), b.edge
 	a.SentNow, a.AnsweredNow = b.sent, b.answered
 	b.forecast.Observe(&a)
+	b.lowest = min(b.lowest, a.Remaining)
 	b.moveEdge(b.prove(c, &a))
 	b.forecast.Learn(&a, before, b.edge)
 
@@ -355,10 +355,10 @@ func (r *reading) read(q *dialect.Quota, left, back instant) {
 
 // size returns the least that the quota holds when it is full.
 func (r *reading) size(weight float64) float64 {
-	if r.said.Size < 0 {
+	if r.said.Size < r.remaining { // no limit was given, or a burst is larger than it
 		return max(r.remaining+weight, 1)
 	}
-	return max(r.said.Size, r.remaining, 1)
+	return max(r.said.Size, 1)
 }
 
 func (r *reading) answer(c forecast.Charge) forecast.Answer {

@@ -6,6 +6,7 @@
 //
 //	ready.go    when it may leave
 //	answer.go   what its answer says, and when the reset is on our clock
+//	counting.go when the server counted it
 //	level.go    how much of the quota remains; price.go, what that took for each unit of weight
 //	learn.go    whether the forecast held; shape.go, how credit comes back
 //	outlook.go  how long a whole line of requests will take
@@ -36,6 +37,7 @@ type Forecast struct {
 	latest     sighting      // of the request that left last
 	reset      span          // or zeros
 	level      level
+	counting   counting
 	offset     offset
 	openedAt   instant // when a request last found the quota full
 

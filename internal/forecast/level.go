@@ -24,10 +24,13 @@ func (f *Forecast) Edge() float64 {
 	return f.level.counted + f.Remaining()/f.Price()/f.price.caution()
 }
 
-// Observe learns the level and the price from an answer. [Forecast.Learn] must follow.
+// Observe learns the level and the price from an answer, whose Size and Remaining it may correct.
+// [Forecast.Learn] must follow.
 func (f *Forecast) Observe(a *Answer) {
 	f.size = max(f.size, a.Size)
 	a.Size = f.size
+	f.counting.correct(a)
+	f.counting.vote(a, f.latest.Left)
 	f.most = max(f.most, min(a.Remaining+a.Weight*min(f.Price(), 1), f.size))
 
 	spent, weight, telling := f.follow(a)
@@ -46,16 +49,16 @@ func (f *Forecast) Observe(a *Answer) {
 // last, on how much weight, and whether nothing can have come back unseen meanwhile.
 func (f *Forecast) follow(a *Answer) (spent, weight float64, telling bool) {
 	was, price := f.level, f.Price()
-	least, most := f.counted(a)
-	gone, wasGone, since := a.Size-a.Remaining, a.Size-was.remaining, a.Left.Sub(was.left)
+	at, least, most := f.counted(a)
+	gone, wasGone, since := a.Size-a.Remaining, a.Size-was.remaining, at.Sub(was.left)
 
 	// No more can drip back than was gone before this request came.
 	dripped := min(f.dripRate()*max(since.Seconds(), 0), wasGone+price*max(least-was.counted-a.Weight, 0))
 	spent, telling = was.remaining-a.Remaining+dripped, true
-	if since < -overtaking || spent <= 0 && a.Left < was.back { // old news
+	if since < -overtaking || spent <= 0 && at < was.back { // old news
 		spent, most = 0, math.Inf(1)
 	} else {
-		f.level = level{left: a.Left, back: a.Back, remaining: a.Remaining}
+		f.level = level{left: at, back: a.Back, remaining: a.Remaining}
 		telling = spent >= -min(a.Size/4, f.dripRate()*f.period.length.Seconds()) // or else a lump came back
 	}
 	if !telling && gone < wasGone/2 { // a new window
@@ -65,10 +68,13 @@ func (f *Forecast) follow(a *Answer) (spent, weight float64, telling bool) {
 	return spent, f.level.counted - was.counted, telling
 }
 
-// counted returns bounds on how much of our weight the server had counted when it wrote a.
-func (f *Forecast) counted(a *Answer) (least, most float64) {
-	if f.price.costs == Late {
-		return a.Answered, a.Answered
+// counted returns when the server wrote a, and bounds on how much of our weight it had counted by then.
+func (f *Forecast) counted(a *Answer) (at instant, least, most float64) {
+	switch {
+	case f.price.costs == Late:
+		return a.Left, a.Answered, a.Answered
+	case f.counting.afterWork > 0:
+		return max(a.Left, a.Back.Add(-jitter)), a.AnsweredNow, a.AnsweredNow
 	}
-	return max(a.AnsweredNow, f.sent.sentBy(a.Left.Add(-jitter))+a.Weight), f.sent.mostSentBy(a.Left)
+	return a.Left, max(a.AnsweredNow, f.sent.sentBy(a.Left.Add(-jitter))+a.Weight), f.sent.mostSentBy(a.Left)
 }

@@ -20,7 +20,7 @@ const (
 	blindWait = 2 * time.Second
 
 	// minPeriod is as finely as a network can time requests.
-	minPeriod = 20 * time.Millisecond
+	minPeriod = time.Second / 32
 
 	// maxBlind keeps one absurd Retry-After from slowing all that follows.
 	maxBlind = time.Hour
@@ -75,8 +75,8 @@ func (f *Forecast) stretchBlind(s *sighting) {
 
 // trial returns the length to try next, which is the present one if none is worth trying.
 func (p *period) trial() time.Duration {
-	trial := max(p.least, p.length/2)
-	if trial < minPeriod || trial >= p.length-p.length/trialWorth {
+	trial := max(p.least, p.length/2, minPeriod)
+	if trial >= p.length-p.length/trialWorth {
 		return p.length
 	}
 	return trial

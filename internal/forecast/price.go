@@ -128,7 +128,7 @@ func (p *price) raise(a *Answer) {
 
 // SteadyPrice returns the price to expect over a long queue. Price follows the latest answers, and errs high after a refusal.
 func (f *Forecast) SteadyPrice() float64 {
-	if p := &f.price; p.costs >= Estimated && p.steadySpent > 0 && p.steadyWeight > 0 {
+	if p := &f.price; p.costs >= Estimated && min(p.steadySpent, p.steadyWeight) > 0 {
 		return p.steadySpent / p.steadyWeight
 	}
 	return f.Price()
