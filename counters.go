@@ -62,7 +62,7 @@ func (l *counters) check(d *demand, own *limits, ahead []hold, now instant) hold
 		a := l.accountOf(use)
 		c := l.claim(d, a, use, own, now)
 		if a.Quota.Unit == unitConcurrent { // its Remaining is no countdown, so it proves no slip
-			use.Leeway, use.Doubt = 0, counter.Believed
+			use.Leeway, use.Doubt, use.Untried = 0, counter.Believed, false
 		}
 		if use.Leeway > 0 && a.inFlight() < float64(use.Leeway)*a.cost(c.weight) {
 			continue
@@ -91,7 +91,7 @@ const fewLost = 2
 
 // scouts reports whether d should test a counter rather than wait for it until at.
 func (d *demand) scouts(use counter.Use, at, now instant) bool {
-	return use.Doubt.Scouts(at.Sub(now), d.backlog || d.lost >= fewLost)
+	return d.starved && use.Untried || use.Doubt.Scouts(at.Sub(now), d.backlog || d.lost >= fewLost)
 }
 
 func (l *counters) accountOf(use counter.Use) *account { return l.accounts[use.Counter.ID()] }
@@ -105,7 +105,7 @@ func (l *counters) take(d *demand, t *ticket, own *limits, now instant) {
 		if use.Doubt != counter.Doubtful {
 			t.daring = t.daring || a.pausedUntil() > now
 		}
-		if use.Doubt != counter.Believed {
+		if use.Doubt != counter.Believed || d.starved {
 			if at, _ := a.readyAt(c, now); at > now {
 				a.scoutAt, t.scout = now, true
 			}
@@ -183,7 +183,7 @@ type hearing struct {
 func (l *counters) settle(d *demand, t *ticket, o *outcome, back instant, news []hearing) []hearing {
 	answer := &l.answer
 	answer.Left, answer.Back, answer.Verdict, answer.Pause, answer.Scouted = t.left, back, o.forTable(), o.pause, t.scout
-	answer.Readings, answer.Unpaid = answer.Readings[:0], answer.Unpaid[:0]
+	answer.Starved, answer.Readings, answer.Unpaid = d.starved, answer.Readings[:0], answer.Unpaid[:0]
 	for i := range o.report.Quotas {
 		if q := &o.report.Quotas[i]; telling(q, o) {
 			news, answer.Readings = append(news, hearing{}), append(answer.Readings, counter.Reading{})

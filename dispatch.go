@@ -70,7 +70,7 @@ func (g gate) Try(w *waiter, turn queue.Turn) (h hold, decided bool) {
 		w.verdict = tooLargeError(quota, cost)
 		return hold{}, true
 	}
-	w.waited, w.backlog, w.hurried, w.lost = turn.Waited, turn.Backlog, turn.Hurried, turn.Lost
+	w.waited, w.backlog, w.hurried, w.lost, w.starved = turn.Waited, turn.Backlog, turn.Hurried, turn.Lost, turn.Starved
 	if h = g.ledger.check(&w.demand, &g.t.limits, turn.Ahead, turn.Now); h.Until > turn.Now {
 		return h, false
 	}

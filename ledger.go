@@ -49,7 +49,8 @@ type demand struct {
 	waited   bool
 	backlog  bool // others wait behind it
 	hurried  bool
-	lost     int // calls that have run out of time in the queue since one last left
+	lost     int  // calls that have run out of time in the queue since one last left
+	starved  bool // that has gone on for a while
 
 	guessUntil instant // a limit that is only suspected holds it no longer; 0 if it has no deadline
 	impatient  bool    // it has waited as long as it can for a fleet's store

@@ -122,5 +122,10 @@ func (c *Counter) slips(s *sample) bool {
 func (c *Counter) admittedUnpaid(a *Answer) {
 	last := &c.trail.last
 	empty := c.quota.exact() && last.remaining == 0 && last.back <= a.Left
-	c.word.admittedUnpaid(a.Scouted && empty && last.lasts(a.Back) && last.refillBy(a.Back) < 1)
+	if a.Scouted && empty && last.lasts(a.Back) && last.refillBy(a.Back) < 1 { // an overdraft: nothing can have come back
+		c.word.slips += enoughSlips
+	}
+	if c.word.suspect() || a.Scouted && a.Starved && empty {
+		c.word.yielded()
+	}
 }

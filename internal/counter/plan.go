@@ -52,8 +52,9 @@ type Use struct {
 	// Sure is true if the last answer to this very route showed the counter.
 	Sure bool
 
-	Doubt  Doubt
-	Leeway int // so many requests may be in flight whatever the counter says
+	Untried bool // it has never refused, so it may not be enforced
+	Doubt   Doubt
+	Leeway  int // so many requests may be in flight whatever the counter says
 }
 
 // Uses appends the counters that the request needs credit in.
@@ -76,7 +77,8 @@ const oftenBare = 3
 
 func (p *Plan) use(l *lookup, k *link) Use {
 	w := &k.counter.word
-	u := Use{Counter: k.counter, Fee: k.fee, Sure: l.fit == exact && k.unheard == 0, Doubt: w.doubt(l.route.run.admitted >= oftenBare), Leeway: w.leeway()}
+	u := Use{Counter: k.counter, Fee: k.fee, Sure: l.fit == exact && k.unheard == 0, Untried: !w.proven()}
+	u.Doubt, u.Leeway = w.doubt(l.route.run.admitted >= oftenBare), w.leeway()
 	if p.mayNotApply(l, k) && !p.awaitsTest(l, k) {
 		u.Doubt = Doubtful
 	}

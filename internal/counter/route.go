@@ -149,7 +149,7 @@ func (r *route) confirm() (changed bool) {
 	for i := range r.links {
 		k := &r.links[i]
 		changed, k.guessed = changed || k.guessed, false
-		k.counter.word.refusals++
+		k.counter.word.refusedScout()
 	}
 	for _, s := range r.splits {
 		changed = s.refusedScout() || changed

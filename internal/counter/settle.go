@@ -16,6 +16,7 @@ type Answer struct {
 	Pause      clock.Instant // until when a refusal said to wait, or 0
 
 	Scouted bool // it left although a counter that is in doubt would have held it
+	Starved bool // calls were being lost, one after another, to what held them
 	Unpaid  []ID // the counters in which it had no proven credit
 }
 

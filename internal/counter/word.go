@@ -29,24 +29,34 @@ func (w *word) erratic() bool { return w.slips >= enoughSlips }
 // proven reports whether the counter has refused requests when it said that it would.
 func (w *word) proven() bool { return w.refusals >= enoughRefusals }
 
+// suspect reports whether the counter is erratic, or has admitted a scout while it was dry.
+func (w *word) suspect() bool { return w.erratic() || w.scouts > 0 }
+
 func (w *word) hear(s *sample, slipped bool) {
 	w.top = max(w.top, s.remaining)
 	w.counts = w.counts || s.full() || w.top-s.remaining >= enoughFall*s.weight
 	if slipped {
 		w.slips++
 	}
-	if s.dry() {
+	switch {
+	case s.dry():
 		w.refusals = enoughRefusals
+	case s.refused && w.erratic(), s.counted && w.top == 0 && s.size > s.weight: // so a refusal that showed it dry may have been chance
+		w.refusals = 0
 	}
 }
 
-// admittedUnpaid notes that a request without credit was let through. It is an overdraft if none can have come back.
-func (w *word) admittedUnpaid(overdraft bool) {
-	if overdraft {
-		w.slips += enoughSlips
-	}
-	if w.erratic() && !w.proven() {
+// yielded notes that a request without credit was let through.
+func (w *word) yielded() {
+	if !w.proven() {
 		w.scouts, w.refusals = w.scouts+1, 0
+	}
+}
+
+// refusedScout notes a refusal that may have shown no quota. If the counter is suspect, that is taken for noise.
+func (w *word) refusedScout() {
+	if !w.suspect() {
+		w.refusals++
 	}
 }
 
@@ -55,7 +65,7 @@ func (w *word) doubt(bare bool) Doubt {
 	switch {
 	case w.proven():
 		return Believed
-	case w.erratic():
+	case w.suspect():
 		return Doubtful
 	case bare:
 		return Sporadic

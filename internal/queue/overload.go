@@ -15,7 +15,7 @@ import (
 //
 // Either way the gate is told, so that it risks more.
 type overload struct {
-	lost int // since a call last left
+	lost losses
 
 	late      int
 	lateUntil clock.Instant // when they no longer count
@@ -29,6 +29,19 @@ type overload struct {
 	// count. Calls from before keep their order, behind those that came since.
 	commonSince, commonUntil clock.Instant
 }
+
+// losses are the calls that were lost since one last left.
+type losses struct {
+	count       int
+	first, last clock.Instant
+}
+
+func (l *losses) add(now clock.Instant) {
+	l.count, l.first, l.last = l.count+1, cmp.Or(l.first, now), now
+}
+
+// steady reports whether they are more than a burst or a stray call or two.
+func (l *losses) steady() bool { return l.count >= 3 && l.last.Sub(l.first) >= time.Second }
 
 const (
 	// overloadMemory is how long a lost call counts. It spans the usual window.
@@ -44,7 +57,7 @@ const (
 
 // tooLate notes a call that was turned away, although it had so much time.
 func (o *overload) tooLate(allowed time.Duration, now clock.Instant) {
-	o.lost++
+	o.lost.add(now)
 	if o.threatens(2*allowed, now) { // a far hastier call says nothing about the others
 		return
 	}
@@ -56,7 +69,7 @@ func (o *overload) tooLate(allowed time.Duration, now clock.Instant) {
 
 // hungUp notes a caller who left after waiting.
 func (o *overload) hungUp(now clock.Instant) {
-	o.lost++
+	o.lost.add(now)
 	if o.hangUps == 0 || now.Sub(o.lastAt) > overloadMemory {
 		o.hangUps, o.firstAt = 0, now
 	}
