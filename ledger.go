@@ -50,7 +50,7 @@ type demand struct {
 	backlog  bool // others wait behind it
 	hurried  bool
 	lost     int  // calls that have run out of time in the queue since one last left
-	starved  bool // that has gone on for a while
+	starved  bool // calls have been lost, one after another, for a while
 
 	guessUntil instant // a limit that is only suspected holds it no longer; 0 if it has no deadline
 	impatient  bool    // it has waited as long as it can for a fleet's store
@@ -198,6 +198,8 @@ func (l *ledger) settle(d *demand, t *ticket, o *outcome, own *limits) {
 // verdict tells how the server took the attempt. A refusal that a quota has explained teaches nothing more.
 func (o *outcome) verdict(explained bool) refusal.Verdict {
 	switch failed := o.status >= http.StatusInternalServerError; {
+	case o.cached:
+		return refusal.Cached
 	case o.status == 0, o.report.Final, explained, failed && !o.report.Refused:
 		return refusal.Unknown
 	case !o.report.Refused:

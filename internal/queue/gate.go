@@ -38,7 +38,7 @@ type Turn struct {
 	Place   Place  // by priority and arrival, so that it compares with those of other queues
 	Ahead   []Hold // of the calls in other lanes whose turn came first, or of the first few if there are many
 	Lost    int    // calls that were too late, or hung up, since one last left
-	Starved bool   // those have gone on for a while
+	Starved bool   // calls have been lost, one after another, for a while
 	Waited  bool
 	Backlog bool // others wait behind it
 	Hurried bool // it cannot wait for the sake of learning

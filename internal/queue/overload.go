@@ -15,7 +15,8 @@ import (
 //
 // Either way the gate is told, so that it risks more.
 type overload struct {
-	lost losses
+	lost   int // since a call last left
+	losses losses
 
 	late      int
 	lateUntil clock.Instant // when they no longer count
@@ -30,18 +31,31 @@ type overload struct {
 	commonSince, commonUntil clock.Instant
 }
 
-// losses are the calls that were lost since one last left.
+func (o *overload) lose(now clock.Instant) {
+	o.lost++
+	o.losses.add(now)
+}
+
+// losses are calls that were lost one after another.
 type losses struct {
 	count       int
 	first, last clock.Instant
 }
 
+// lossGap is the longest time between two of them.
+const lossGap = 5 * time.Second
+
 func (l *losses) add(now clock.Instant) {
-	l.count, l.first, l.last = l.count+1, cmp.Or(l.first, now), now
+	if now.Sub(l.last) > lossGap {
+		*l = losses{first: now}
+	}
+	l.count, l.last = l.count+1, now
 }
 
-// steady reports whether they are more than a burst or a stray call or two.
-func (l *losses) steady() bool { return l.count >= 3 && l.last.Sub(l.first) >= time.Second }
+// steady reports whether they go on, and are more than a burst or a stray call or two.
+func (l *losses) steady(now clock.Instant) bool {
+	return l.count >= 3 && l.last.Sub(l.first) >= time.Second && now.Sub(l.last) <= lossGap
+}
 
 const (
 	// overloadMemory is how long a lost call counts. It spans the usual window.
@@ -57,7 +71,7 @@ const (
 
 // tooLate notes a call that was turned away, although it had so much time.
 func (o *overload) tooLate(allowed time.Duration, now clock.Instant) {
-	o.lost.add(now)
+	o.lose(now)
 	if o.threatens(2*allowed, now) { // a far hastier call says nothing about the others
 		return
 	}
@@ -69,7 +83,7 @@ func (o *overload) tooLate(allowed time.Duration, now clock.Instant) {
 
 // hungUp notes a caller who left after waiting.
 func (o *overload) hungUp(now clock.Instant) {
-	o.lost.add(now)
+	o.lose(now)
 	if o.hangUps == 0 || now.Sub(o.lastAt) > overloadMemory {
 		o.hangUps, o.firstAt = 0, now
 	}

@@ -50,9 +50,9 @@ func (q *Queue[C]) Len() int { return q.len }
 
 // Pass offers w to the gate in an empty queue, and reports whether the gate took it.
 func (q *Queue[C]) Pass(w *Waiter[C], now clock.Instant) bool {
-	_, taken := q.gate.Try(w.Call, Turn{Now: now, Place: w.arrival(), Lost: q.overload.lost.count, Starved: q.overload.lost.steady()})
+	_, taken := q.gate.Try(w.Call, Turn{Now: now, Place: w.arrival(), Lost: q.overload.lost, Starved: q.overload.losses.steady(now)})
 	if taken {
-		q.overload.lost = losses{}
+		q.overload.lost = 0
 	}
 	return taken
 }
@@ -153,11 +153,11 @@ func (q *Queue[C]) serveFirst(l *lane[C], ahead []Hold, now clock.Instant) bool 
 func (q *Queue[C]) try(w *Waiter[C], ahead []Hold, hurried bool, now clock.Instant) (Hold, bool) {
 	l := w.lane
 	h, taken := q.gate.Try(w.Call, Turn{
-		Now: now, Place: w.arrival(), Ahead: ahead, Lost: q.overload.lost.count, Starved: q.overload.lost.steady(),
+		Now: now, Place: w.arrival(), Ahead: ahead, Lost: q.overload.lost, Starved: q.overload.losses.steady(now),
 		Waited: w.waited, Backlog: l.byTurn.Len() > 1, Hurried: hurried,
 	})
 	if taken {
-		l.stallsAt, q.overload.lost = 0, losses{}
+		l.stallsAt, q.overload.lost = 0, 0
 		q.order.served++
 		q.decide(w, Taken, l.hold, now)
 	}
@@ -186,7 +186,7 @@ func (q *Queue[C]) decide(w *Waiter[C], verdict Verdict, h Hold, now clock.Insta
 		}
 		if w.waitEnds() < q.inTimeUntil(w) {
 			verdict = CannotWait
-			q.overload.lost.add(now)
+			q.overload.lose(now)
 		} else {
 			q.overload.tooLate(w.allowed(), now)
 			q.latencies.missed(w.class(), now)

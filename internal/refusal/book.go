@@ -24,6 +24,7 @@ type Book struct {
 	blames   []*blame
 	pauses   pauses
 	refusals int
+	cached   int // answers in a row
 	layout   int
 }
 
@@ -65,7 +66,8 @@ type Ticket struct {
 	// In the narrowest blame that held it, if any.
 	blame  *blame
 	place  int
-	beside int // requests in flight
+	beside int  // requests in flight
+	broken bool // that blame was, so no wider one has counted it
 }
 
 // A Verdict is how the server took a request.
@@ -77,6 +79,7 @@ const (
 	Admitted                  // it was let through
 	Refused                   // for its rate, as by a 429
 	Overloaded                // for the server's load, as by a 503
+	Cached                    // a cache answered
 )
 
 // An Answer is how a request ended.
@@ -105,6 +108,9 @@ func (h *Hold) extend(other Hold) {
 // Check returns what holds r up longest. It may leave if that ends by now.
 func (b *Book) Check(r *Request, now clock.Instant) Hold {
 	h := b.pauses.check(r, b.recent, now)
+	if b.isBroken(r.Group) {
+		return h
+	}
 	for _, bl := range b.blames {
 		if bl.group.Holds(r.Group) {
 			h.extend(bl.check(r, now))
@@ -118,6 +124,12 @@ func (b *Book) Idle(now clock.Instant) bool {
 	return len(b.blames) == 0 && len(b.pauses.list) == 0 && now >= b.pauses.lookout.needed
 }
 
+// isBroken reports whether g is refused for a fault of its own. No limit holds it back then, or learns from it.
+func (b *Book) isBroken(g request.Group) bool {
+	bl := b.holder(g)
+	return bl != nil && bl.spell.broken
+}
+
 // Send notes that r leaves.
 func (b *Book) Send(r *Request, now clock.Instant) Ticket {
 	b.forget(now)
@@ -126,11 +138,15 @@ func (b *Book) Send(r *Request, now clock.Instant) Ticket {
 	b.flying.add(r.Group)
 	b.recent.sent(r.Group, now)
 	b.pauses.sent(r.Group, now)
+	if t.blame = b.holder(r.Group); t.blame != nil {
+		t.place, t.beside, t.broken = t.blame.sent+1, t.blame.inFlight, t.blame.spell.broken
+	}
 	for _, bl := range b.blames {
-		if bl.group.Holds(r.Group) {
-			if t.blame == nil || t.blame.group.Holds(bl.group) {
-				t.blame, t.place, t.beside = bl, bl.sent+1, bl.inFlight
-			}
+		switch {
+		case !bl.group.Holds(r.Group):
+		case t.broken && bl != t.blame:
+			bl.inFlight++
+		default:
 			bl.send(r, now)
 		}
 	}
@@ -139,6 +155,7 @@ func (b *Book) Send(r *Request, now clock.Instant) Ticket {
 
 // Settle learns from the end of a request. Every ticket must be settled once.
 func (b *Book) Settle(t Ticket, a Answer) {
+	a.Verdict = b.discountCache(a.Verdict)
 	b.flying.remove(t.group)
 	for _, bl := range b.blames {
 		if bl.group.Holds(t.group) {
@@ -159,6 +176,21 @@ func (b *Book) Settle(t Ticket, a Answer) {
 	if a.Verdict != Unknown && a.Pause != 0 && b.flying.total == 0 && !b.pauses.personal {
 		b.pauses.lookout.needed = a.Pause
 	}
+}
+
+// cachedRun answers in a row from a cache show that requests get by, whatever the server does.
+const cachedRun = 3
+
+// discountCache takes a cache's answer for no news of the server, unless it gives them all.
+func (b *Book) discountCache(v Verdict) Verdict {
+	if v != Cached {
+		b.cached = 0
+		return v
+	}
+	if b.cached++; b.cached < cachedRun {
+		return Unknown
+	}
+	return Admitted
 }
 
 func (b *Book) admitted(t *Ticket, a *Answer) {

@@ -194,6 +194,9 @@ func (q *inquiry) admitted(s sending) {
 func (q *inquiry) takeBack(left clock.Instant) {
 	q.run.count--
 	q.log.takeBack(left)
+	if left == q.spell.probe.left {
+		q.spell.probe = sending{}
+	}
 }
 
 // refused learns from r, and reports whether it came only because too many were in flight.
