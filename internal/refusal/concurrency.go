@@ -13,6 +13,7 @@ type concurrency struct {
 	safe, step int // safe+step are allowed in flight
 	sent, term int // since the last change, and until the next
 	changed    clock.Instant
+	misses     int // refusals in a row that no try of a higher cap has caused
 }
 
 const (
@@ -20,6 +21,8 @@ const (
 	firstTerm   = 8
 	longestTerm = 100
 	termTime    = time.Minute
+
+	maxMisses = 3
 )
 
 func newConcurrency(n int, now clock.Instant) *concurrency {
@@ -46,7 +49,10 @@ func (c *concurrency) explains(r refusal) bool {
 		return true
 	}
 	lower := min(max(r.beside, c.first-1), c.safe+c.step-1)
-	if 4*min(r.beside, lower) < 3*c.first {
+	if c.misses++; c.step > 0 {
+		c.misses = 0
+	}
+	if 4*min(r.beside, lower) < 3*c.first || c.misses > maxMisses {
 		return false
 	}
 	c.safe, c.step = lower, 0

@@ -39,7 +39,11 @@ func (q *inquiry) explain(s *spell, opened clock.Instant) {
 	if _, capped := q.limit.(*concurrency); capped && s.blocks {
 		q.ruledOut.concurrency = true
 	}
+	passed := q.passed
+	q.passed = nil
 	switch {
+	case passed != nil && passed.resume(&q.run, opened):
+		q.limit, q.proof = passed, enoughProof
 	case q.fitsConcurrency(s):
 		q.limit = newConcurrency(s.fewest, opened)
 	case q.fitsWindow(s):
@@ -100,7 +104,7 @@ func (q *inquiry) explainLong(s *spell, opened clock.Instant) {
 		}
 	case early || q.ruledOut.longRate && 4*q.run.lasted > opened.Sub(s.first.left) || paced == nil && q.run.lumps <= 2:
 		expected := q.run.count
-		if s.overloaded && q.run.lumps == 1 { // most likely an outage, so it is not slowed a second time
+		if s.overloaded && q.run.lumps == 1 && 2*q.run.lasted > opened.Sub(s.first.left) { // no burst came before it, so it is most likely an outage
 			expected = 0
 		}
 		q.limit, q.ruledOut.longRate = newRamp(expected, s, opened), q.ruledOut.longRate || early

@@ -41,10 +41,11 @@ const (
 // An inquiry finds out why the requests of a blame are refused. This file
 // tells spells from noise, and explain.go says what each spell shows.
 type inquiry struct {
-	limit limit // or nil, while refusals are noise
-	proof int   // spells that a limit has explained
-	noise noise
-	spell spell
+	limit  limit   // or nil, while refusals are noise
+	proof  int     // spells that a limit has explained
+	passed *window // that a scout has just got past, or nil
+	noise  noise
+	spell  spell
 
 	run, past, older run
 	log              sendLog
@@ -88,7 +89,7 @@ func (q *inquiry) proven() bool { return q.proof >= enoughProof }
 // stale reports whether q holds nobody back, and has had no refusal for longer than one would take to come round.
 func (q *inquiry) stale(now clock.Instant) bool {
 	quiet := now.Sub(max(q.lastRefused, q.spell.opens))
-	return quiet > max(memory, q.lastRefused.Sub(q.run.from), q.past.took) && (q.limit == nil || q.limit.faded(now))
+	return quiet > max(memory, q.lastRefused.Sub(q.run.from), q.past.took) && (q.limit == nil || q.limit.faded(now) && now.Sub(q.lastSent) > memory)
 }
 
 // check returns what holds r back. Whatever has been learned, a request is let through to test it once
@@ -159,10 +160,13 @@ func (q *inquiry) kept() int {
 // fade drops the limit. A window may only have grown, so what has passed it counts towards the next.
 func (q *inquiry) fade(now clock.Instant) {
 	w, _ := q.limit.(*window)
+	if _, capped := q.limit.(*concurrency); capped {
+		q.ruledOut.concurrency = true
+	}
 	if q.limit, q.proof = nil, 0; w != nil && w.state == gone {
 		from := max(w.log.ago(w.size+2), now.Add(-w.period))
 		q.run = run{from: from, closed: from, count: w.size + 3}
-		q.limit = newRamp(0, &spell{took: longestRampGap, blocks: true}, now)
+		q.limit, q.passed = newRamp(0, &spell{took: longestRampGap, blocks: true}, now), w
 	}
 }
 

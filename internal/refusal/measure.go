@@ -38,6 +38,9 @@ func (q *inquiry) measure(s *spell, paced *rate) (perSecond, size float64) {
 		r.total = secondly * r.took.Seconds()
 		return secondly, secondly
 	}
+	if paced != nil && r.count <= int(q.burst) && q.burst >= leastWindow { // too few for a bucket to have overflowed
+		return min(perSecond, paced.pace(s.first.left)), 0
+	}
 	if paced != nil {
 		perSecond = paced.bound(perSecond, s.first.left, r.count)
 	}

@@ -41,7 +41,7 @@ type spell struct {
 	fewest      int           // in flight beside a refusal
 	wait        time.Duration // that the last one stated
 	lapses      int           // stated waits that were followed by another refusal
-	took        time.Duration // the last refusal's round trip
+	took        time.Duration // about the longest round trip of its latest refusals
 
 	// The server was still refusing at closed, and said that it would not be at opens, or 0.
 	closed, opens clock.Instant
@@ -90,7 +90,7 @@ func (s *spell) add(r refusal) {
 		s.probe = sending{}
 	}
 	s.refusals, s.core = s.refusals+1, s.core.Join(r.group)
-	s.overloaded, s.fewest, s.took = r.Verdict == Overloaded, min(s.fewest, r.beside), r.Back.Sub(r.left)
+	s.overloaded, s.fewest, s.took = r.Verdict == Overloaded, min(s.fewest, r.beside), max(s.took-s.took/8, r.Back.Sub(r.left))
 	s.closed = max(s.closed, r.left.Add(max(r.Wait-time.Second, 0))) // a stated wait is rounded up
 	if s.opens != 0 && r.left >= s.opens {
 		s.lapses++

@@ -25,6 +25,7 @@ type window struct {
 	wait time.Duration // that the first spell stated
 
 	state   windowState
+	resumed bool          // the latest scout got through, and yet the window stands
 	scout   clock.Instant // when the latest left, until the next request does
 	untried int           // requests until a shorter period has worked
 
@@ -139,6 +140,7 @@ func (w *window) revise(s *spell, opener sending, ended *run) bool {
 	case s.blocks && ended.count < w.size-w.size/10, w.state == shortening && w.untried < w.size-leastLump: // it had opened, but not whole
 		return false
 	case w.state == doubting:
+		w.resumed = false
 	case w.state == shortening:
 		w.tryAt = opener.left.Add(spellSpacing * (length - (w.fallback - w.period) - time.Second))
 		w.tooShort, w.period = w.period, w.fallback
@@ -154,6 +156,17 @@ func (w *window) revise(s *spell, opener sending, ended *run) bool {
 	}
 	w.state, w.scout = settled, 0
 	w.putOffDoubt(length, opener.left)
+	return true
+}
+
+// resume reports whether the window stands although a scout got through, given the run that followed. One that
+// is aligned to the clock admits a scout when a burst falls across its end. Twice in a row, it has grown.
+func (w *window) resume(ended *run, opened clock.Instant) bool {
+	if w.resumed || ended.count > 2*w.size+3 {
+		return false
+	}
+	w.state, w.scout, w.resumed = settled, 0, true
+	w.putOffDoubt(0, opened)
 	return true
 }
 
