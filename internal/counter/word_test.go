@@ -59,7 +59,7 @@ func TestEachScoutThatOverdrawsACounterLetsMoreGoUntilItRefuses(t *testing.T) {
 	c := r.answer(items, Admitted, r.says(0, time.Hour))[0].Counter
 	for scouts := 1; scouts <= 3; scouts++ {
 		r.end(items, r.send(items), &Answer{Verdict: Admitted, Readings: []Reading{r.says(2, time.Hour)}, Scouted: true, Unpaid: []ID{c.ID()}})
-		assert.Equal(t, []Use{{Counter: c, Sure: true, Doubt: Doubtful, Leeway: 2 * scouts}}, r.uses(items))
+		assert.Equal(t, []Use{{Counter: c, Sure: true, Untried: true, Doubt: Doubtful, Leeway: 2 * scouts}}, r.uses(items))
 	}
 	r.scout(items, Refused)
 	assert.Equal(t, Doubtful, r.uses(items)[0].Doubt, "a refusal that shows no quota may be noise")
@@ -75,4 +75,18 @@ func TestAnswersFromACacheLetMoreGoFirst(t *testing.T) {
 		r.send(items)
 	}
 	assert.Positive(t, r.waits(items))
+}
+
+func TestNoiseDoesNotProveAnErraticCounter(t *testing.T) {
+	r := newRig(Quota{Unit: "requests", Limit: 100})
+	for _, remaining := range []float64{2, 70, 1, 80} {
+		r.answer(items, Admitted, r.says(remaining, time.Minute))
+	}
+	for range 5 {
+		r.scout(items, Refused)
+	}
+	assert.Equal(t, Doubtful, r.uses(items)[0].Doubt, "after refusals that show no quota")
+	r.scout(items, Refused, r.says(0, time.Minute))
+	r.scout(items, Refused, r.says(60, time.Minute))
+	assert.Equal(t, Doubtful, r.uses(items)[0].Doubt, "after refusals that show it dry only by chance")
 }

@@ -167,3 +167,33 @@ func TestAnyAnswersLeaveABookBoundedAndLive(t *testing.T) {
 		assert.Empty(t, d.Rulings(d.now.Add(100*d.now.Sub(t0)+time.Hour)), seed)
 	}
 }
+
+func TestAnObjectThatIsAlwaysRefusedIsSetApartFromItsRoute(t *testing.T) {
+	d, bad := newDesk(), get("/items/0")
+	d.refuse(get("/items/1"), 0) // strays, which blame the whole route
+	d.refuse(get("/items/2"), 0)
+	for i := range 60 {
+		if d.admit(get(fmt.Sprint("/items/", 10+i))); i%15 == 14 {
+			d.refuse(bad, 0)
+		}
+	}
+	for range 20 {
+		d.refuse(bad, 0)
+	}
+	assert.LessOrEqual(t, d.Check(get("/items/3"), d.now).Until, d.now)
+
+	d.admit(bad)
+	assert.False(t, d.isBroken(bad.Group), "once it has been admitted")
+}
+
+func TestAnAnswerFromACacheEndsNoSpellUnlessMoreFollow(t *testing.T) {
+	d := newDesk()
+	for i := range 6 {
+		d.refuse(get(fmt.Sprint("/items/", i)), 0)
+	}
+	for i := range cachedRun {
+		assert.True(t, d.blames[0].spell.blocks)
+		d.do(get(fmt.Sprint("/items/", 10+i)), Answer{Verdict: Cached})
+	}
+	assert.False(t, d.blames[0].spell.blocks)
+}

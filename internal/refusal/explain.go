@@ -104,7 +104,7 @@ func (q *inquiry) explainLong(s *spell, opened clock.Instant) {
 		}
 	case early || q.ruledOut.longRate && 4*q.run.lasted > opened.Sub(s.first.left) || paced == nil && q.run.lumps <= 2:
 		expected := q.run.count
-		if s.overloaded && q.run.lumps == 1 && 2*q.run.lasted > opened.Sub(s.first.left) { // no burst came before it, so it is most likely an outage
+		if s.overloaded && q.run.lumps == 1 && q.run.count > 10*s.refusals { // most likely an outage, and a window would cost little more
 			expected = 0
 		}
 		q.limit, q.ruledOut.longRate = newRamp(expected, s, opened), q.ruledOut.longRate || early

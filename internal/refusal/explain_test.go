@@ -149,3 +149,20 @@ func TestCallsToABrokenRouteFailSideBySide(t *testing.T) {
 		assert.Less(t, got.took[0], plain.took[0]*3/2)
 	}
 }
+
+func TestAWindowStandsThoughOneScoutSlipsPastIt(t *testing.T) {
+	w := &window{size: 10, period: time.Minute, state: gone}
+	assert.False(t, w.resume(&run{count: 50}, t0), "far more got through")
+	assert.True(t, w.resume(&run{count: 18}, t0))
+	assert.Equal(t, settled, w.state)
+	assert.False(t, w.resume(&run{count: 18}, t0), "twice in a row")
+}
+
+func TestACapThatGoesOnBeingRefusedIsNoExplanation(t *testing.T) {
+	c, now := newConcurrency(16, t0), t0
+	for i := range maxMisses + 1 {
+		now = now.Add(time.Second)
+		r := refusal{sending: sending{left: now}, Answer: &Answer{Back: now}, beside: 15}
+		assert.Equal(t, i < maxMisses, c.explains(r))
+	}
+}
