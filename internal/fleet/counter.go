@@ -38,6 +38,7 @@ type counter struct {
 
 	meter    request.Meter
 	reserved float64 // the part of Size that the user wants left
+	kept     float64 // how much of a stated limit this replica leaves for the standbys of others
 }
 
 // A lease is a replica's place in a counter's line, for an amount that it has not reported as spent.
@@ -93,11 +94,14 @@ func (c *counter) span() time.Duration {
 
 // weigh converts an amount of credit to the weight that may be spent of it.
 func (c *counter) weigh(credit float64) float64 {
-	return (credit - math.Floor(c.reserved*c.Size)) / c.Price
+	return (credit - math.Floor(c.reserved*c.Size) - c.kept) / c.Price
 }
 
 // capacity returns the weight that the counter holds when it is full.
 func (c *counter) capacity() float64 { return c.weigh(c.Size) }
+
+// onlyKept reports whether there is credit that is kept for others, who may give it up at any moment.
+func (c *counter) onlyKept(now clock.Instant) bool { return c.kept > 0 && c.creditBy(now)+c.kept >= 1 }
 
 // flying returns what is in flight, of all that left after a time.
 func (c *counter) flying(after clock.Instant) (amount float64) {
@@ -210,7 +214,7 @@ func (c *counter) lose(amount float64, at clock.Instant) {
 // writeOff ends the leases of a replica that went silent. Any that came to its turn may have been spent.
 func (c *counter) writeOff(id uint32, until clock.Instant) {
 	var ahead, lost float64
-	credit := c.creditBy(until.Add(c.Period / 16)) // the log has been thinned since the replica saw it
+	credit := c.kept + c.creditBy(until.Add(c.Period/16)) // the log has been thinned since the replica saw it
 	for _, l := range c.Leases {
 		if l.Replica == id && (l.Proven || ahead < credit) {
 			lost += l.Amount

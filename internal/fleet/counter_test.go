@@ -52,7 +52,7 @@ func TestPlaceCountsAllThatIsAhead(t *testing.T) {
 
 func TestSilentReplicaHasSpentOnlyWhatCameToItsTurn(t *testing.T) {
 	r := NewMember(1, Limits{Stated: tally.Limit{Count: 10, Period: time.Minute}}, t0).view
-	r.Replicas = []replica{{2, t0, after(3)}, {3, t0, after(3)}}
+	r.Replicas = []replica{{ID: 2, Seen: t0, Until: after(3)}, {ID: 3, Seen: t0, Until: after(3)}}
 	r.Stated.Spent.Spend(4, t0)
 	r.Stated.Leases = []lease{{2, 6, false}, {3, 5, false}}
 	r.tidy(after(4), time.Hour)
@@ -67,11 +67,11 @@ func TestSharesAddUpToWhatIsFree(t *testing.T) {
 	limit, total := tally.Limit{Count: 100, Period: time.Minute}, 0
 	for rank := range 7 {
 		s := spell{since: t0, replicas: 7, rank: rank, before: tally.Log{{From: t0, At: t0, Amount: 60}}}
-		for ; s.readyAt(limit, t0, t0) <= t0; total++ {
+		for ; s.readyAt(limit, false, t0, t0) <= t0; total++ {
 			limit.Send(&s.sent, t0)
 		}
 	}
-	assert.Equal(t, 40, total)
+	assert.Equal(t, 35, total, "an eighth of the 40 is left for strangers")
 }
 
 func TestBoardVouchesOnlyWhileFreshAndWithNoNews(t *testing.T) {

@@ -109,6 +109,7 @@ func (m *Member) Next(now clock.Instant) clock.Instant {
 	if m.wantsView || m.spell.alone() {
 		return now
 	}
+	m.keep(m.view, now)
 	return min(m.writeAt(now), m.pollAt(now))
 }
 
@@ -141,7 +142,7 @@ func (m *Member) writeAt(now clock.Instant) clock.Instant {
 	if m.rewrite || m.owed || m.spell.alone() || unscouted || len(m.routes) > 0 || len(m.rulings) > 0 {
 		return now
 	}
-	at, wanted := clock.Never, false
+	at, wanted := m.standbyAt(now), false
 	for _, p := range m.purses {
 		at, wanted = min(at, m.reportAt(p, m.view.counter(&p.key), now)), wanted || p.wanted
 	}
@@ -153,9 +154,14 @@ func (m *Member) writeAt(now clock.Instant) clock.Instant {
 		}
 	}
 	if end := m.leasesEnd(); end != 0 && (wanted || !m.holdsOnlyPetty(m.view)) {
-		at = min(at, end.Add(-(leaseGrace+m.round(now))/2))
+		at = min(at, m.renewAt(end, now))
 	}
 	return at
+}
+
+// renewAt returns when to begin a write that must have won by a time.
+func (m *Member) renewAt(end, now clock.Instant) clock.Instant {
+	return end.Add(-(leaseGrace + m.round(now)) / 2)
 }
 
 // pollAt returns when a replica whose requests wait is to read the record again, or Never.
@@ -183,8 +189,10 @@ func (m *Member) pollInterval(p *purse, c *counter, quick time.Duration, now clo
 	switch {
 	case p.doubts():
 		return quick
+	case opens > refreshAfter && c.onlyKept(now):
+		return refreshAfter
 	case opens > refreshAfter && c.stated(): // others may still be joining, and shares rest on the roster
-		return max(min(opens/2, now.Sub(m.began)/2, longestPoll), refreshAfter)
+		return max(min(opens/2, rosterPoll(m.readAt.Sub(m.began))), refreshAfter)
 	case opens > refreshAfter:
 		return max(min(opens-m.round(now), longestPoll), refreshAfter)
 	case place.need > c.capacity():
@@ -219,15 +227,26 @@ func (m *Member) Draft(now clock.Instant) (data []byte, ttl time.Duration) {
 	}
 	self := r.enrol(m.id)
 	self.Seen, self.Until = now, clock.Never
+	if m.Strict() && self.Since == 0 {
+		self.Since = now
+	}
 	m.spell.presume(r, m, now)
 	r.tidy(now, m.limits.Belief)
+	if m.spell.alone() {
+		m.mendedBy = now.Add(leaseGrace)
+	}
+	m.keep(r, now)
 	m.tellNews(r, now)
 	for _, p := range m.purses {
 		m.tellPurse(r, p, now)
 	}
 
 	self = r.replica(m.id)
-	switch term := leaseGrace + m.round(now)*3/2; {
+	term := leaseGrace + m.round(now)*3/2
+	if m.Strict() {
+		m.standBy(r, term, now)
+	}
+	switch {
 	case !m.holdsOnlyPetty(r):
 		self.Until = now.Add(term)
 	case r.Stated.held(m.id) > 0:

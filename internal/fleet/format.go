@@ -26,6 +26,20 @@ func (r *record) code(c *codec) {
 	list(c, &r.Scouts, (*scout).code)
 	list(c, &r.Rulings, (*ruling).code)
 	c.require(r.Stated.Key == statedKey)
+
+	// Standbys are there only under a stated limit.
+	if c.reading && len(c.data) > 0 || slices.ContainsFunc(r.Replicas, func(p replica) bool { return p.standby != standby{} }) {
+		for i := range r.Replicas {
+			r.Replicas[i].standby.code(c)
+		}
+	}
+}
+
+func (s *standby) code(c *codec) {
+	c.instant(&s.Since)
+	c.instant(&s.Due)
+	c.amount(&s.Stake)
+	integer(c, &s.Among)
 }
 
 func (p *replica) code(c *codec) {

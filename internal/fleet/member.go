@@ -38,7 +38,8 @@ type Member struct {
 	blind     int             // requests in flight whose counters were not known
 	waiting   int             // requests
 
-	spell spell
+	spell    spell
+	mendedBy clock.Instant // when strangers will have told what they spent in the last one
 }
 
 // NewMember returns a member that has read nothing yet. The id is drawn at random.
@@ -146,7 +147,8 @@ func (m *Member) Check(r *Request, ahead []queue.Hold, ready bool, now clock.Ins
 	if r.Impatient && h.Unasked {
 		h = Hold{}
 	}
-	if m.limits.Stated.Count > 0 {
+	if m.Strict() {
+		m.keep(m.view, now)
 		h.extend(m.checkClaim(claim{m.purse(statedKey), &m.view.Stated, 1}, r, nil, ready, now))
 	}
 	if !m.fresh(now) && (leased || !m.vouched) {
@@ -235,7 +237,7 @@ func (m *Member) checkClaim(k claim, r *Request, ahead []queue.Hold, ready bool,
 	}
 	// Nothing is left for anyone. Only an answer that somebody awaits could show otherwise.
 	h.Until, h.Paused = opens, max(c.PausedUntil, p.pausedUntil()) > now
-	if h.Paused || c.stated() || c.flying(0)+p.inFlight <= crumb && c.weigh(c.Reading.Remaining) < k.weight {
+	if h.Paused || c.stated() && !c.onlyKept(now) || !c.stated() && c.flying(0)+p.inFlight <= crumb && c.weigh(c.Reading.Remaining) < k.weight {
 		h.Kind = queue.Firm
 	}
 	return h

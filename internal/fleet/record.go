@@ -27,6 +27,7 @@ type replica struct {
 	ID    uint32
 	Seen  clock.Instant // when it last wrote
 	Until clock.Instant // when its leases end, or 0 if it holds nothing
+	standby
 }
 
 // A ruling is a pause or a learned limit, and when it was made.
@@ -139,7 +140,7 @@ func (r *record) tidy(now clock.Instant, belief time.Duration) {
 	}
 	excess := len(r.Replicas) - maxReplicas
 	r.Replicas = slices.DeleteFunc(r.Replicas, func(p replica) bool {
-		gone := p.Until == 0 && (excess > 0 || now.Sub(p.Seen) > rosterTerm)
+		gone := p.Until == 0 && (excess > 0 || now > max(p.Seen.Add(rosterTerm), p.keptUntil(r.Stated.Period)))
 		if gone {
 			excess--
 		}

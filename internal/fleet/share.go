@@ -12,14 +12,30 @@ import (
 
 // A spell is a time for which a replica cannot use the store. Its own counters then see to the
 // published quotas. Of a stated limit it takes a share, which every replica works out alike:
-// with 100 a minute, 4 replicas, and 60 spent in the last minute, each may send 10.
+// with 800 a minute and 7 replicas, each may send 100, and 100 are left for strangers.
 type spell struct {
 	since    clock.Instant // or 0, if there is none
 	replicas int
 	rank     int       // among them
+	stake    float64   // which it may spend whatever the others have
 	before   tally.Log // what the fleet may have spent before the spell
 	sent     tally.Log // by this replica since
+
+	// A stranger is one that the others may leave no share: it was idle, or is new.
+	stranger bool
 }
+
+const (
+	// Each stranger takes at most a sixteenth of the limit, and the shares leave room for two.
+	strangersPart = 1.0 / 16
+	strangersRoom = 2
+
+	// longestQuarantine is the most that a stranger waits for what it has not seen to leave the period.
+	longestQuarantine = time.Minute + time.Second
+)
+
+// divisible returns how much of a stated limit is divided into shares.
+func divisible(limit float64) float64 { return limit - math.Floor(limit*strangersPart*strangersRoom) }
 
 func (s *spell) alone() bool { return s.since != 0 }
 
@@ -40,35 +56,27 @@ func (m *Member) Leave(replicas int, now clock.Instant) {
 	}
 	m.layout++
 	s, c := &m.spell, &m.view.Stated
-	*s = spell{since: now, replicas: m.Replicas(), before: slices.Clone(c.Spent)}
+	*s = spell{since: now, replicas: m.Replicas(), before: slices.Clone(c.Spent), stranger: !m.counted()}
+	if m.readAt == 0 {
+		s.replicas = max(replicas, 1)
+	}
 	for _, p := range m.view.Replicas {
 		if p.ID < m.id {
 			s.rank++
 		}
 	}
-	if m.readAt == 0 {
-		s.replicas, s.rank = max(replicas, 1), max(replicas, 1)-1
-	}
-
-	end := now.Add(freshFor + m.rtt) // by when all will have noticed
-	for _, l := range c.Leases {
-		if p := m.view.replica(l.Replica); p != nil && p.ID != m.id {
-			s.before.Spend(l.Amount, min(p.Until, end))
-		}
-	}
 	s.before.Add(m.purse(statedKey).unsent.spent...)
-	if s.replicas > 1 {
-		s.before.Spend(m.unseen(end), end)
+	self := m.view.replica(m.id)
+	if self == nil {
+		return
 	}
-}
-
-// unseen returns how much of the stated limit other replicas are taken to have leased since the view was
-// read. Nobody can tell, so it is half of what was free, and more the busier the view shows them.
-func (m *Member) unseen(end clock.Instant) float64 {
-	c := &m.view.Stated
-	free := c.Size - m.spell.before.After(end.Add(-c.span()))
-	busy := 4*c.leased() + c.Spent.After(0)
-	return max(math.Floor(min(free, free/2+busy)), 0)
+	s.replicas = max(s.replicas, self.Among)
+	if now.Add(longestQuarantine) < self.keptUntil(c.Period) || !s.stranger {
+		s.stake = min(self.Stake, math.Floor(divisible(c.Size)/float64(s.replicas)))
+	}
+	if !s.stranger { // until it was due, the others may have spent all that was free
+		s.before.Spend(max(c.Size-s.before.After(self.Due.Add(-c.span())), 0), self.Due)
+	}
 }
 
 // checkAlone is Check during a spell. What the view shows to be paused or dry still is.
@@ -81,12 +89,10 @@ func (m *Member) checkAlone(r *Request, now clock.Instant) (h Hold) {
 		}
 	}
 	if limit := m.limits.Stated; limit.Count > 0 {
-		share := Hold{Until: m.spell.readyAt(limit, now.Add(m.clock.skew), now), Kind: queue.Firm}
-		if m.spell.replicas > 1 {
-			share.Kind = queue.Open // the store may be back sooner
-		}
+		// The store may be back sooner.
+		share := Hold{Until: m.spell.readyAt(limit, r.Hurried, now.Add(m.clock.skew), now), Kind: queue.Open}
 		if m.writing != nil { // what leaves now would be in neither its share nor a lease
-			share.Until, share.Kind, share.Unasked = max(share.Until, now.Add(contactStep)), queue.Open, true
+			share.Until, share.Unasked = max(share.Until, now.Add(contactStep)), true
 		}
 		h.extend(share)
 	}
@@ -94,14 +100,24 @@ func (m *Member) checkAlone(r *Request, now clock.Instant) (h Hold) {
 }
 
 // readyAt returns when the replica's share has room for a request.
-func (s *spell) readyAt(limit tally.Limit, fleetNow, now clock.Instant) clock.Instant {
-	span, count := limit.Span(), float64(limit.Count)
-	if limit.Count < s.replicas {
+func (s *spell) readyAt(limit tally.Limit, hurried bool, fleetNow, now clock.Instant) clock.Instant {
+	span, count, n := limit.Span(), float64(limit.Count), float64(s.replicas)
+	own := s.sent.After(now.Add(-span))
+	switch {
+	case own < s.stake:
+		return 0
+	case s.stranger:
+		part := max(math.Floor(min(count*strangersPart, divisible(count)/n)), 1)
+		at := max(s.sent.FallsTo(part-1, span), s.before.FallsTo(max(count-own-1, 0), span))
+		if hurried { // it would be lost, for a risk that may well be none
+			return at
+		}
+		return max(at, s.since.Add(min(span, longestQuarantine)))
+	case divisible(count) < n:
 		return s.turnAt(limit, fleetNow, now)
 	}
 	// Credit is dealt round the replicas, so the nth request of this one needs so much to be free.
-	own := s.sent.After(now.Add(-span))
-	needs := own*float64(s.replicas) + float64(s.rank) + 1
+	needs := (own*n + float64(s.rank) + 1) * count / divisible(count)
 	at := s.before.FallsTo(count-needs, span)
 	if own > 0 {
 		at = min(at, s.sent.FallsTo(own-1, span))
@@ -129,9 +145,14 @@ func (s *spell) presume(r *record, m *Member, now clock.Instant) {
 		return // if another has written, it has seen to this, or the store was never down for it
 	}
 	until := now.Add(leaseGrace + m.round(now))
-	share := math.Ceil(c.creditBy(until) / float64(len(r.Replicas)))
+	free := c.creditBy(until) + c.kept
 	for i := range r.Replicas {
-		if p := &r.Replicas[i]; p.ID != m.id && share > 0 {
+		p := &r.Replicas[i]
+		among := len(r.Replicas)
+		if p.Due != 0 && p.Seen < r.replica(m.id).Since { // it may not know of this one
+			among = max(among-1, 1)
+		}
+		if share := math.Ceil(free / float64(among)); p.ID != m.id && share > 0 {
 			if p.Until != 0 {
 				c.writeOff(p.ID, min(p.Until, s.since.Add(freshFor)))
 			}
