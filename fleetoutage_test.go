@@ -105,6 +105,23 @@ func TestReplicasThatNeverReachTheStoreKeepAStatedLimitAndLoseNoCall(t *testing.
 	})
 }
 
+func TestReplicasThatWaitedForASmallQuotaTakeTurnsInAnOutage(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
+		api, store := windowAPI{limit: 3}, &memoryFleet{}
+		time.AfterFunc(10*time.Second, func() { store.broken.Store(true) })
+		var all sync.WaitGroup
+		for _, rt := range newReplicas(12, &api, pacer.WithFleet(store)) {
+			all.Go(func() {
+				r := get(t.Context(), rt, apiURL)
+				assert.Equal(t, 200, r.status)
+				assert.Less(t, r.took, 189*time.Second, "the ideal is 180 s")
+			})
+		}
+		all.Wait()
+		assert.Zero(t, api.refused)
+	})
+}
+
 func TestBriefOutageDoesNotStallReplicasThatSeldomCall(t *testing.T) {
 	fleetBubble(t, func(t *testing.T) {
 		store := &memoryFleet{}

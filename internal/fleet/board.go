@@ -103,3 +103,18 @@ func (e *boardEntry) code(c *codec) {
 	integer(c, &e.slot)
 	c.instant(&e.until)
 }
+
+// TightUntil returns how long the board should send replicas to the record, or 0. That is while the
+// scope is paused, or a quota is low that some of them may still take to have plenty.
+func (m *Member) TightUntil(now clock.Instant) (until clock.Instant) {
+	if paused := m.view.pausedUntil(); paused > now {
+		until = min(paused, now.Add(m.limits.Belief))
+	}
+	for _, c := range m.view.Counters {
+		hadPlenty := c.weigh(c.Size*3/4) >= plentyReplicas
+		if hadPlenty && c.Reading.scarce(int64(c.Size)) && c.mattersUntil() > now {
+			until = max(until, min(max(c.Reading.Due, now.Add(time.Second)), now.Add(m.limits.Belief)))
+		}
+	}
+	return until
+}

@@ -246,3 +246,12 @@ func (c *counter) tidy(now clock.Instant) {
 func (c *counter) mattersUntil() clock.Instant {
 	return max(c.PausedUntil, c.Reading.Due, c.Reading.Back.Add(c.Period))
 }
+
+func (c *counter) flies(id uint32) bool {
+	for _, f := range c.Flights {
+		if f.Replica == id {
+			return true
+		}
+	}
+	return false
+}

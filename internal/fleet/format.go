@@ -27,19 +27,20 @@ func (r *record) code(c *codec) {
 	list(c, &r.Rulings, (*ruling).code)
 	c.require(r.Stated.Key == statedKey)
 
-	// Standbys are there only under a stated limit.
-	if c.reading && len(c.data) > 0 || slices.ContainsFunc(r.Replicas, func(p replica) bool { return p.standby != standby{} }) {
+	// These follow only if some replica has them.
+	if c.reading && len(c.data) > 0 || slices.ContainsFunc(r.Replicas, func(p replica) bool { return p.Waiting > 0 || p.Since != 0 }) {
 		for i := range r.Replicas {
-			r.Replicas[i].standby.code(c)
+			r.Replicas[i].codeStandby(c)
 		}
 	}
 }
 
-func (s *standby) code(c *codec) {
-	c.instant(&s.Since)
-	c.instant(&s.Due)
-	c.amount(&s.Stake)
-	integer(c, &s.Among)
+func (p *replica) codeStandby(c *codec) {
+	integer(c, &p.Waiting)
+	c.instant(&p.Since)
+	c.instant(&p.Due)
+	c.amount(&p.Stake)
+	integer(c, &p.Among)
 }
 
 func (p *replica) code(c *codec) {

@@ -2,11 +2,9 @@ package fleet
 
 import (
 	"math"
-	"slices"
 	"time"
 
 	"example.com/pacer/internal/clock"
-	"example.com/pacer/internal/queue"
 	"example.com/pacer/internal/request"
 	"example.com/pacer/internal/tally"
 )
@@ -18,8 +16,8 @@ type Limits struct {
 	Belief  time.Duration // a longer wait is tested this often
 }
 
-// A Member is one replica's part in the fleet of one scope. This file decides
-// when a request may leave, answer.go learns from its end, and exchange.go talks to the store.
+// A Member is one replica's part in the fleet of one scope. It decides when a request
+// may leave (check.go), charges it (this file), learns from its end (answer.go), and talks to the store (exchange.go).
 type Member struct {
 	id     uint32
 	limits Limits
@@ -71,29 +69,6 @@ type Request struct {
 	Impatient bool
 }
 
-// A Hold is why a request may not leave yet. It may leave if Until has come.
-type Hold struct {
-	Until  clock.Instant
-	Kind   queue.Kind
-	Quota  int  // far below 0, and equal for requests that wait for one counter
-	Paused bool // a refusal said how long to wait
-
-	// Unasked is set if the store has yet to be asked, which may end the hold at once.
-	Unasked bool
-
-	// Governed is set if the fleet knows the request's counters. If not, the replica's own decide.
-	Governed bool
-}
-
-func (h *Hold) extend(other Hold) {
-	unasked := h.Unasked || other.Unasked
-	if other.Until > h.Until {
-		other.Governed = h.Governed
-		*h = other
-	}
-	h.Unasked = unasked
-}
-
 // A claim is what a request asks of one counter.
 type claim struct {
 	purse   *purse
@@ -135,190 +110,6 @@ func (m *Member) purse(key Key) *purse {
 		m.purses[key] = p
 	}
 	return p
-}
-
-// Check returns what holds r up longest, with the holds of those whose turn comes first.
-// If r is ready, nothing else holds it up, and the member sees to the leases that it lacks.
-func (m *Member) Check(r *Request, ahead []queue.Hold, ready bool, now clock.Instant) Hold {
-	if m.spell.alone() {
-		return m.checkAlone(r, now)
-	}
-	h, leased := m.checkPublished(r, ahead, ready, now)
-	if r.Impatient && h.Unasked {
-		h = Hold{}
-	}
-	if m.Strict() {
-		m.keep(m.view, now)
-		h.extend(m.checkClaim(claim{m.purse(statedKey), &m.view.Stated, 1}, r, nil, ready, now))
-	}
-	if !m.fresh(now) && (leased || !m.vouched) {
-		m.wantsView = m.wantsView || h.Until <= now
-		if h.Unasked = true; h.Until <= now && !r.Impatient {
-			h.Until, h.Kind = clock.Never, queue.Open
-		}
-	}
-	if h.Until == clock.Never { // an exchange will end it, and no request is to hurry as if that could take for ever
-		h.Until = now.Add(contactStep)
-	}
-	return h
-}
-
-// Ask reports whether the store has yet to be asked for a request that has just come, and if so sees that it is.
-func (m *Member) Ask(r *Request, ready bool, now clock.Instant) bool {
-	unasked := m.Check(r, nil, ready, now).Unasked
-	m.wantsView = m.wantsView || unasked && !m.fresh(now)
-	return unasked
-}
-
-// checkPublished is Check for the server's quotas. It also reports whether any of them needs a lease.
-func (m *Member) checkPublished(r *Request, ahead []queue.Hold, ready bool, now clock.Instant) (h Hold, leased bool) {
-	claims, unknown, known := m.claims(make([]claim, 0, 4), r)
-	h.Governed = known
-	if !known {
-		h.extend(m.checkScout(unknown, r, ready, now))
-	}
-	for _, k := range claims {
-		if k.purse.free(k.counter, k.weight) {
-			continue
-		}
-		if leased = true; m.mayScout(k, r, now) {
-			h.Governed = false
-			h.extend(m.checkScout(only(r.Group, request.Area, request.Model), r, ready, now))
-		} else {
-			h.extend(m.checkClaim(k, r, ahead, ready, now))
-		}
-	}
-	return h, leased || !known
-}
-
-// mayScout reports whether r may go although a counter is dry, since its area of the API has never been seen to spend it.
-func (m *Member) mayScout(k claim, r *Request, now clock.Instant) bool {
-	return !k.counter.Wide && m.view.nearest(r.Group).Group[request.Area] != r.Group[request.Area] &&
-		m.opensAt(k.purse, k.counter, k.weight, now) > now
-}
-
-// checkScout lets one replica go first to a group whose counters nobody knows.
-func (m *Member) checkScout(g request.Group, r *Request, ready bool, now clock.Instant) Hold {
-	if r.Hurried {
-		return Hold{}
-	}
-	if slices.ContainsFunc(m.routes, func(n routeNews) bool { return g.Holds(n.Group) }) {
-		return Hold{Until: clock.Never, Kind: queue.Contact, Unasked: ready} // its answer is on the way to the store
-	}
-	s := m.view.scoutFor(g, now)
-	if ready && (s == nil || s.admits(m.id) > now) {
-		m.wantScout(g)
-	}
-	if s == nil {
-		return Hold{Until: clock.Never, Kind: queue.Contact, Unasked: ready}
-	}
-	return Hold{Until: s.admits(m.id), Kind: queue.Contact}
-}
-
-// checkClaim returns what holds up a request in one counter's line.
-func (m *Member) checkClaim(k claim, r *Request, ahead []queue.Hold, ready bool, now clock.Instant) Hold {
-	p, c := k.purse, k.counter
-	h := Hold{Until: m.turnAt(k, r.Hurried, now), Quota: p.id}
-	for _, earlier := range ahead { // or small requests would starve a large one
-		if earlier.Quota == p.id && earlier.Until > now {
-			return Hold{Until: max(earlier.Until, h.Until), Quota: p.id}
-		}
-	}
-	if h.Until <= now {
-		return h
-	}
-	if ready {
-		p.wanted, p.weight = true, k.weight
-	}
-	opens := m.opensAt(p, c, k.weight, now)
-	if opens <= now {
-		h.Unasked = ready && (m.spendable(p, c) < k.weight-crumb || !m.leasesHold(now) || p.urgent(c))
-		return h
-	}
-	// Nothing is left for anyone. Only an answer that somebody awaits could show otherwise.
-	h.Until, h.Paused = opens, max(c.PausedUntil, p.pausedUntil()) > now
-	if h.Paused || c.stated() && !c.onlyKept(now) || !c.stated() && c.flying(0)+p.inFlight <= crumb && c.weigh(c.Reading.Remaining) < k.weight {
-		h.Kind = queue.Firm
-	}
-	return h
-}
-
-// spendable returns what is left of the replica's leases, less any that it is giving back.
-func (m *Member) spendable(p *purse, c *counter) float64 {
-	held := c.held(m.id)
-	if m.writing != nil {
-		held = min(held, p.kept)
-	}
-	return held - p.unreported()
-}
-
-func (p *purse) pausedUntil() clock.Instant { return max(p.unsent.pausedUntil, p.sending.pausedUntil) }
-
-// believes reports whether the wait that a reading set still stands. A long one
-// is tested now and then, so that no answer blocks a fleet for good.
-func (m *Member) believes(r *reading, now clock.Instant) bool {
-	return now.Sub(r.Back) < m.limits.Belief
-}
-
-// pauseEnds returns when a counter's pause ends, or 0.
-func (m *Member) pauseEnds(p *purse, c *counter, now clock.Instant) clock.Instant {
-	if !m.believes(p.latest(c), now) {
-		return 0
-	}
-	return max(c.PausedUntil, p.pausedUntil())
-}
-
-// opensAt returns when a request of a weight could leave if it were first in a counter's line.
-func (m *Member) opensAt(p *purse, c *counter, weight float64, now clock.Instant) clock.Instant {
-	if weight+c.margin(weight) <= c.proven()+crumb {
-		return m.pauseEnds(p, c, now)
-	}
-	return max(m.pauseEnds(p, c, now), min(c.forecast(weight+c.margin(weight)), c.probeAt(weight, m.believes(&c.Reading, now))))
-}
-
-// margin returns how much to leave beside a request whose weight is a guess.
-func (c *counter) margin(weight float64) float64 {
-	if c.estimated() {
-		return min(max(weight, c.capacity()/100), c.capacity()-weight)
-	}
-	return 0
-}
-
-// turnAt returns when the replica's leases let a claim leave, or Never.
-func (m *Member) turnAt(k claim, hurried bool, now clock.Instant) clock.Instant {
-	p, c := k.purse, k.counter
-	own := p.unreported() + k.weight
-	place, found := c.place(m.id, own)
-	refused := p.heard.Refused && p.latest(c) == &p.heard && p.heard.Left >= c.MissedAt
-	if !found || refused || !m.leasesHold(now) || m.spendable(p, c) < k.weight-crumb {
-		return clock.Never
-	}
-	need := place.need + c.margin(k.weight)
-	at := min(c.forecast(need), p.provenAt(c, place, k.weight, hurried))
-	if place.first {
-		probe := c.probeAt(k.weight, m.believes(&c.Reading, now))
-		if p.unreported() > 0 || p.heard.Left >= c.Reading.Back { // the counter has yet to hear of its last
-			probe = max(probe, p.sent.Last().Add(probePatience))
-		}
-		at = min(at, probe)
-	}
-	return max(at, m.pauseEnds(p, c, now))
-}
-
-// provenAt returns when a place may be spent on the word of the reading, or Never.
-func (p *purse) provenAt(c *counter, place place, weight float64, hurried bool) clock.Instant {
-	after := c.proven() - place.need - c.margin(weight)
-	switch {
-	case c.weigh(p.latest(c).Remaining) < weight-crumb && !c.concurrent():
-		return clock.Never
-	case place.proven:
-		return 0
-	case after < -crumb:
-		return clock.Never
-	case after >= weight || c.leased() <= c.proven() || hurried || c.spareAt(weight) == 0:
-		return 0
-	}
-	return timeIf(place.first && p.unreported() == 0 && c.flying(0) == 0, c.spareAt(weight))
 }
 
 // A Ticket records what a request was charged when it left.
@@ -395,36 +186,5 @@ func (m *Member) Lane(r *Request) (lane uint64) {
 // Layout changes whenever a request may have come to belong in another lane.
 func (m *Member) Layout() int { return m.layout }
 
-// Soonest returns the earliest that r can leave after so many like it of this
-// replica, at best, and whether the fleet governs r.
-func (m *Member) Soonest(r *Request, ahead float64, now clock.Instant) (at clock.Instant, governed bool) {
-	if m.spell.alone() {
-		return m.limits.Stated.Soonest(m.purse(statedKey).sent, ahead, now), false
-	}
-	at = m.limits.Stated.Soonest(m.view.Stated.Spent, ahead, now)
-	claims, _, known := m.claims(make([]claim, 0, 4), r)
-	for _, k := range claims {
-		if !r.Cost.MayBeFree && !k.purse.free(k.counter, k.weight) && !m.mayScout(k, r, now) {
-			at = max(at, k.counter.soonest((ahead+1)*k.weight))
-		}
-	}
-	return at, known
-}
-
-// soonest returns the earliest that so much weight can have left, or 0 if there is no telling.
-func (c *counter) soonest(weight float64) clock.Instant {
-	if c.estimated() { // a guess may be twice the truth
-		weight /= 2
-	}
-	short, period := weight-c.weigh(c.Reading.Remaining), c.Period
-	if c.Window == 0 {
-		period -= 2 * rounding
-	}
-	if short <= 1 || period <= 0 || c.concurrent() || c.Refill == unknown {
-		return 0
-	}
-	if c.Refill == byPeriod { // all of it may return at once
-		short -= c.capacity()
-	}
-	return c.Reading.Left.Add(clock.Scale(period, (short-1)/c.capacity()))
-}
+// Strict reports whether there is a stated limit, which a replica could not keep if it went on alone while others did not.
+func (m *Member) Strict() bool { return m.limits.Stated.Count > 0 }

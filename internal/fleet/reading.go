@@ -46,3 +46,8 @@ func (r *reading) contradicts(earlier *reading, size float64) bool {
 	return elsewhere && !r.Refused && r.Remaining+r.Weight == size && earlier.Remaining < size &&
 		r.Left >= earlier.Back && r.Back < earlier.Earliest
 }
+
+// scarce reports whether a reading is too low for any replica to go without a lease.
+func (r *reading) scarce(limit int64) bool {
+	return r.Remaining-float64(limit)/4 < plentyReplicas*r.Weight
+}

@@ -24,9 +24,10 @@ type record struct {
 
 // A replica is one that has written to the record lately.
 type replica struct {
-	ID    uint32
-	Seen  clock.Instant // when it last wrote
-	Until clock.Instant // when its leases end, or 0 if it holds nothing
+	ID      uint32
+	Seen    clock.Instant // when it last wrote
+	Until   clock.Instant // when its leases end, or 0 if it holds nothing
+	Waiting int           // requests, when it wrote
 	standby
 }
 

@@ -87,6 +87,9 @@ func (m *Member) checkAlone(r *Request, now clock.Instant) (h Hold) {
 		if c := k.counter; k.purse.latest(c) == &c.Reading && c.weigh(c.Reading.Remaining) < k.weight {
 			h.extend(Hold{Until: m.opensAt(k.purse, c, k.weight, now), Kind: queue.Firm})
 		}
+		if !r.Hurried {
+			h.extend(Hold{Until: m.queuedAt(k), Kind: queue.Open})
+		}
 	}
 	if limit := m.limits.Stated; limit.Count > 0 {
 		// The store may be back sooner.
@@ -97,6 +100,33 @@ func (m *Member) checkAlone(r *Request, now clock.Instant) (h Hold) {
 		h.extend(share)
 	}
 	return h
+}
+
+// queuedAt returns when a claim's turn comes, if more replicas waited for its counter than that can serve in a period.
+// A share is then less than one request, so what waited goes in an order that all can tell from the record.
+func (m *Member) queuedAt(k claim) clock.Instant {
+	c, own := k.counter, int(k.purse.unsent.leased/k.weight+crumb)
+	self := m.view.replica(m.id)
+	if self == nil || own >= self.Waiting || c.Period == 0 || c.Refill == ignored {
+		return 0
+	}
+	ahead, waiters := own, 1
+	for _, p := range m.view.Replicas {
+		if p.ID < m.id {
+			ahead += min(p.Waiting, own+1)
+		} else if p.ID > m.id {
+			ahead += min(p.Waiting, own)
+		}
+		if p.ID != m.id {
+			waiters += min(p.Waiting, 1)
+		}
+	}
+	each, short := math.Floor(c.capacity()/k.weight), float64(ahead)-math.Floor(max(c.proven(), 0)/k.weight)
+	if float64(waiters) <= each || short < 0 {
+		return 0
+	}
+	full := max(c.Reading.Due, c.Spent.Last().Add(c.span()))
+	return full.Add(clock.Scale(c.span()+rounding, math.Floor(short/each)))
 }
 
 // readyAt returns when the replica's share has room for a request.

@@ -167,7 +167,7 @@ func (l *Link) trip(key string, version *uint64, data []byte, ttl time.Duration)
 
 // yield gives up the lock while it lets other replicas write. News that they wait for goes first.
 func (l *Link) yield(lost fleet.Reply) {
-	if losses := l.Losses(); !l.Pressing() || lost.Back == lost.Began {
+	if losses := l.Losses(); !l.Pressing(lost.Back) || lost.Back == lost.Began {
 		l.Lock.Unlock()
 		defer l.Lock.Lock()
 		l.store.yield(losses, lost.Back.Sub(lost.Began))

@@ -130,11 +130,13 @@ func (s *Store) exchange(key string, old uint64, data []byte, ttl time.Duration)
 	return reply, stored.Version, err
 }
 
-// yield scatters the replicas that contend for a record. The first loss shows only that the copy was old.
+// yield scatters the replicas that contend for a record. The first loss shows only that the copy
+// was old. The pauses grow, and then shrink again, so that none goes on losing to newcomers.
 func (s *Store) yield(losses int, trip time.Duration) {
 	const shortestTrip, mostTrips = 200 * time.Microsecond, 12
 	if losses > 1 && losses%2 == 0 { // each pause makes the copy old again
-		time.Sleep(clock.Scale(max(trip, shortestTrip), float64(min(losses, mostTrips))*s.rand.Float64()))
+		trips := min(losses, max(2*mostTrips-losses, mostTrips/3))
+		time.Sleep(clock.Scale(max(trip, shortestTrip), float64(trips)*s.rand.Float64()))
 	}
 }
 
