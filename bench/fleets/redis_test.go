@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"regexp"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -140,6 +141,7 @@ func TestRedisWithPlentyOfCredit(t *testing.T) {
 		together := size.transports(newAPI(plenty, 20*time.Millisecond), store.options)
 		seeAll(t, alone, scopes)
 		seeAll(t, together, scopes)
+		runtime.GC() // or seconds of collecting both sides' scopes fall into one side's turn
 
 		var without, with int
 		before := store.commands()

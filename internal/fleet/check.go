@@ -131,10 +131,18 @@ func (m *Member) checkClaim(k claim, r *Request, ahead []queue.Hold, ready bool,
 	}
 	// Nothing is left for anyone. Only an answer that somebody awaits could show otherwise.
 	h.Until, h.Paused = opens, max(c.PausedUntil, p.pausedUntil()) > now
-	if h.Paused || c.stated() && !c.onlyKept(now) || !c.stated() && c.flying(0)+p.inFlight <= crumb && c.weigh(c.Reading.Remaining) < k.weight {
+	if h.Paused || p.exhausted(c, k.weight, now) {
 		h.Kind = queue.Firm
 	}
 	return h
+}
+
+// exhausted reports whether only time can bring a dry counter credit for a weight.
+func (p *purse) exhausted(c *counter, weight float64, now clock.Instant) bool {
+	if c.stated() {
+		return !c.onlyKept(now)
+	}
+	return c.flying(0)+p.inFlight <= crumb && c.weigh(c.Reading.Remaining) < weight
 }
 
 // spendable returns what is left of the replica's leases, less any that it is giving back.
