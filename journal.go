@@ -40,6 +40,7 @@ const (
 type margin struct {
 	*account
 	weight float64 // that may yet leave
+	until  instant // when its credit is stale
 	floor  int64   // the least that an answer may say remains
 }
 
@@ -84,22 +85,22 @@ func (l *ledger) relax(own *limits, now instant) {
 func (l *counters) marginOf(a *account, own *limits, now instant) (m margin, ample bool) {
 	reserve := own.reserve * a.size()
 	spare := a.credit() - reserve
-	if spare < 4*journalCalls || a.shared() || a.unmetered() || l.table.Uncharged(a.counter, now) > 0 {
+	if spare < 4*journalCalls || a.unmetered() || l.table.Uncharged(a.counter, now) > 0 {
 		return margin{}, false
 	}
-	m = margin{account: a, weight: spare / 4 / max(a.cost(1), 1), floor: int64(reserve + spare/2)}
+	m = margin{account: a, weight: spare / 4 / max(a.cost(1), 1), until: a.forecast.Unspaced(), floor: int64(reserve + spare/2)}
 	at, _ := a.readyAt(claim{weight: m.weight, blocked: reserve, backlog: true}, now)
-	return m, at <= now
+	return m, at <= now && now < m.until
 }
 
 // inMargins reports whether the journal is open, and d may leave with no closer look.
-func (l *ledger) inMargins(d *demand) bool {
+func (l *ledger) inMargins(d *demand, now instant) bool {
 	j := &l.journal
 	if !j.open || len(j.entries) >= 4*journalCalls {
 		return false
 	}
 	for i := range j.margins {
-		if m := &j.margins[i]; d.cost.Weight(&m.meter, 0) > m.weight {
+		if m := &j.margins[i]; now >= m.until || d.cost.Weight(&m.meter, 0) > m.weight {
 			return false
 		}
 	}

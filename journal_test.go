@@ -134,3 +134,16 @@ func TestAJournalLeavesFirstContactAlone(t *testing.T) {
 	assert.NotNil(t, tw.send("/search", 0))
 	assert.Nil(t, tw.send("/search", 0))
 }
+
+func TestAJournalTrustsNoCreditThatStrangersMayHaveSpent(t *testing.T) {
+	const limit = 1_000_000
+	tw := newTwins(t)
+	for i := range int64(2*journalCalls + 3) {
+		tw.answer(tw.send("/items", 0), showing(hourly("requests", limit, limit-1-3*i)))
+	}
+	require.True(t, tw.lazy.allAccounts()[0].shared())
+	require.True(t, tw.lazy.journal.open)
+	tw.now = tw.now.Add(time.Minute)
+	assert.NotNil(t, tw.send("/items", 0))
+	assert.Nil(t, tw.send("/items", 0))
+}

@@ -120,7 +120,7 @@ func (l *ledger) present(now instant) instant {
 
 // check returns what holds d up longest. It may leave if that ends by now.
 func (l *ledger) check(d *demand, own *limits, ahead []hold, now instant) hold {
-	if l.inMargins(d) {
+	if l.inMargins(d, now) {
 		return hold{Until: now}
 	}
 	l.catchUp(own)

@@ -71,6 +71,17 @@ func (f *Forecast) scatter(c *Claim) time.Duration {
 	return clock.Scale(min(spread, c.MaxScatter), f.latest.Luck)
 }
 
+// Unspaced returns until when strangers put off no request that has credit, as things stand: see turn.
+func (f *Forecast) Unspaced() instant {
+	switch {
+	case f.price.costs != Shared:
+		return never
+	case f.shape == fills:
+		return 0
+	}
+	return f.latest.Back.Add(staleCredit)
+}
+
 // turn returns the earliest that strangers allow for a request, whatever its credit.
 func (f *Forecast) turn(c *Claim) instant {
 	last := f.sent.last()
