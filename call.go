@@ -11,7 +11,6 @@ import (
 
 	"example.com/pacer/internal/body"
 	"example.com/pacer/internal/dialect"
-	"example.com/pacer/internal/request"
 )
 
 // A call is one RoundTrip, through all its attempts. This file has its
@@ -81,7 +80,7 @@ func (c *call) enterScope() error {
 	c.labelScope()
 
 	w, wishes := &c.waiter, wishesOf(ctx)
-	w.target, w.cost = request.Describe(req, !c.scope.ledger.tokenless.Load())
+	w.target, w.cost = c.scope.bodies.Describe(req, !c.scope.ledger.tokenless.Load())
 	w.group, w.cost.Stated = w.target.Group(), wishes.costs
 	c.t.models.Learn(w.target.Model, req)
 	w.ticket.charges = c.charges[:0]

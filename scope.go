@@ -8,6 +8,7 @@ import (
 
 	"example.com/pacer/internal/fleetstore"
 	"example.com/pacer/internal/queue"
+	"example.com/pacer/internal/request"
 	"example.com/pacer/internal/slots"
 )
 
@@ -20,6 +21,7 @@ type scope struct {
 	name   scopeName
 	budget retryBudget
 	habits habits
+	bodies request.Bodies
 	bidder slots.Bidder // guarded by the slots' lock
 
 	users  atomic.Int64 // calls in progress

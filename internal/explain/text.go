@@ -51,6 +51,9 @@ const maxLabel = 64
 
 // Label returns a copy of text that is short and printable.
 func Label(text string) string {
+	if text == "" { // as for every request of a scope that has none
+		return ""
+	}
 	return Printable(fmt.Sprintf("%.*s", maxLabel, strings.TrimSpace(text)))
 }
 

@@ -1,12 +1,14 @@
 package request
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"net/http"
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -14,12 +16,43 @@ import (
 // quarter of a million tokens. SDKs put the model after the messages, so the end matters too.
 const reach = 1 << 20
 
+const (
+	// glance is how much is read at each end where no body has named a counter.
+	// To search all that is in reach takes longer than to send it.
+	glance = 4 << 10
+
+	// So many long bodies are searched before any gets only a glance, and from then on one in so many.
+	searchEvery = 16
+)
+
+// Bodies describes the requests of one scope, and remembers whether their bodies
+// are worth a search. The zero value is ready, and safe for concurrent use.
+type Bodies struct {
+	named atomic.Bool  // one has named a model, or held GraphQL
+	long  atomic.Int64 // those so far that a glance would not cover
+}
+
+// read returns what req's body holds.
+func (b *Bodies) read(req *http.Request, length int64, tokensMatter bool) content {
+	ends := bodyEnds{length: length, reach: reach, tokensMatter: tokensMatter}
+	if length > 2*glance && !tokensMatter && !b.named.Load() {
+		if n := b.long.Add(1); n > searchEvery && n%searchEvery != 0 {
+			ends.reach = glance
+		}
+	}
+	c := readContent(req, ends)
+	if (c.model != 0 || c.graphQL) && !b.named.Load() {
+		b.named.Store(true)
+	}
+	return c
+}
+
 // streamBytes stands in for the length of a body that does not state it.
 const streamBytes = 4 << 10
 
 // readContent returns what req's body holds. One that cannot be read is taken for text.
-func readContent(req *http.Request, length int64, tokensMatter bool) content {
-	if length <= 0 {
+func readContent(req *http.Request, ends bodyEnds) content {
+	if ends.length <= 0 {
 		return content{}
 	}
 	var kind string
@@ -28,16 +61,16 @@ func readContent(req *http.Request, length int64, tokensMatter bool) content {
 	}
 	switch family, _, _ := strings.Cut(kind, "/"); {
 	case family == "multipart", family == "audio", family == "image", family == "video":
-		return content{media: 1, mediaBytes: length}
+		return content{media: 1, mediaBytes: ends.length}
 	case req.Method != http.MethodPost, req.GetBody == nil, !mayBeJSON(kind):
 		return content{}
 	}
-	return readCopy(req, length, tokensMatter)
+	return readCopy(req, new(ends))
 }
 
 // ModelName returns the name of a model if req's body gives it. One in a path is not for showing.
 func ModelName(req *http.Request, model uint32) string {
-	if c := readContent(req, req.ContentLength, true); c.model == model {
+	if c := readContent(req, bodyEnds{length: req.ContentLength, reach: reach, tokensMatter: true}); c.model == model {
 		return strings.Clone(c.modelName)
 	}
 	return ""
@@ -50,12 +83,11 @@ func mayBeJSON(kind string) bool {
 
 // readCopy reads the body through GetBody. Some SDKs return from it the very
 // reader that is about to be sent, rewound. So if that has moved, it is called again.
-func readCopy(req *http.Request, length int64, tokensMatter bool) content {
+func readCopy(req *http.Request, ends *bodyEnds) content {
 	body, err := req.GetBody()
 	if err != nil || body == nil {
 		return content{}
 	}
-	ends := &bodyEnds{length: length, tokensMatter: tokensMatter}
 	ends.readFrom(body)
 	unread := ends.stillHolds(body)
 	if closeCopy(req, body); unread {
@@ -76,12 +108,12 @@ func closeCopy(req *http.Request, body io.ReadCloser) {
 
 // bodyEnds is a writer that scans the two ends of the body that is written to it.
 type bodyEnds struct {
-	length       int64
-	tokensMatter bool
-	wholes       int              // how often all of it has come in one write
-	pieces       []byte           // of a body that comes in several writes
-	room         *[2 * reach]byte // holds the pieces and the tail, or is nil
-	content      content
+	length, reach int64
+	tokensMatter  bool
+	wholes        int              // how often all of it has come in one write
+	pieces        []byte           // of a body that comes in several writes
+	room          *[2 * reach]byte // holds the pieces and the tail, or is nil
+	content       content
 }
 
 // rooms spare a long body megabytes of garbage, which took longer than its scan.
@@ -103,25 +135,25 @@ func (e *bodyEnds) readFrom(body io.Reader) {
 	}()
 	head := asString(e.pieces)
 	if int64(len(head)) >= e.length {
-		e.scan(endsOf(head))
+		e.scan(endsOf(head, e.reach))
 		return
 	}
 	var tail []byte
-	if seeker, ok := body.(io.Seeker); ok && e.length > 2*reach {
-		if _, err := seeker.Seek(-reach, io.SeekEnd); err == nil {
-			n, _ := io.ReadFull(body, e.room[reach:])
-			tail = e.room[reach:][:n]
+	if seeker, ok := body.(io.Seeker); ok && e.length > 2*e.reach {
+		if _, err := seeker.Seek(-e.reach, io.SeekEnd); err == nil {
+			n, _ := io.ReadFull(body, e.room[e.reach:2*e.reach])
+			tail = e.room[e.reach:][:n]
 		}
 	}
 	e.scan(head, e.length-int64(len(head)+len(tail)), asString(tail))
 }
 
 // endsOf returns the parts of a body that are within reach, and how many bytes lie between them.
-func endsOf(body string) (head string, between int64, tail string) {
-	if len(body) <= 2*reach {
+func endsOf(body string, reach int64) (head string, between int64, tail string) {
+	if between = int64(len(body)) - 2*reach; between <= 0 {
 		return body, 0, ""
 	}
-	return body[:reach], int64(len(body) - 2*reach), body[len(body)-reach:]
+	return body[:reach], between, body[reach+between:]
 }
 
 // scan passes over most bodies, for a search is ten times as fast as a scan.
@@ -147,25 +179,42 @@ func (e *bodyEnds) stillHolds(body io.Reader) bool {
 func (e *bodyEnds) Write(piece []byte) (int, error) { return e.WriteString(asString(piece)) }
 
 func (e *bodyEnds) WriteString(piece string) (int, error) {
-	if e.pieces == nil {
-		if int64(len(piece)) >= e.length {
-			if e.wholes++; e.wholes == 1 {
-				e.scan(endsOf(piece))
-			}
-			return 0, errEnough
+	if e.pieces == nil && int64(len(piece)) >= e.length {
+		if e.wholes++; e.wholes == 1 {
+			e.scan(endsOf(piece, e.reach))
 		}
-		most := e.length
-		if most > 2*reach {
-			most = reach
-		}
-		e.room = rooms.Get().(*[2 * reach]byte)
-		e.pieces = e.room[:0:most]
+		return 0, errEnough
 	}
+	e.makeRoom()
 	n := min(len(piece), cap(e.pieces)-len(e.pieces))
 	if e.pieces = append(e.pieces, piece[:n]...); len(e.pieces) == cap(e.pieces) {
 		return n, errEnough
 	}
 	return n, nil
+}
+
+// ReadFrom spares [io.Copy] a buffer of its own, and a copy.
+func (e *bodyEnds) ReadFrom(body io.Reader) (int64, error) {
+	e.makeRoom()
+	n, err := io.ReadFull(body, e.pieces[len(e.pieces):cap(e.pieces)])
+	e.pieces = e.pieces[:len(e.pieces)+n]
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) { // another part may follow
+		return int64(n), nil
+	}
+	return int64(n), cmp.Or(err, errEnough)
+}
+
+// makeRoom readies pieces for the whole body if that is in reach, and else for its start.
+func (e *bodyEnds) makeRoom() {
+	if e.pieces != nil {
+		return
+	}
+	most := e.length
+	if most > 2*e.reach {
+		most = e.reach
+	}
+	e.room = rooms.Get().(*[2 * reach]byte)
+	e.pieces = e.room[:0:most]
 }
 
 // asString views b without a copy. That is safe because a scan keeps only the model's name, which is copied before b can change.
