@@ -13,15 +13,23 @@ const blockSize = 64 << 10
 // new buffer for each answer would be most of a small request's garbage.
 var blocks = &blockPool{sync.Pool{New: func() any { return new([blockSize]byte) }}}
 
+// largeBlockSize lets one system call take in all that a connection holds of a long upload.
+const largeBlockSize = 512 << 10
+
+var largeBlocks = sync.Pool{New: func() any { return new([largeBlockSize]byte) }}
+
 // A blockPool is an [httputil.BufferPool].
 type blockPool struct{ pool sync.Pool }
 
 func (p *blockPool) Get() []byte { return p.pool.Get().(*[blockSize]byte)[:] }
 
-// Put ignores a block of another size.
+// Put takes a large block too, and ignores one of any other size.
 func (p *blockPool) Put(block []byte) {
-	if cap(block) == blockSize {
+	switch cap(block) {
+	case blockSize:
 		p.pool.Put((*[blockSize]byte)(block[:blockSize]))
+	case largeBlockSize:
+		largeBlocks.Put((*[largeBlockSize]byte)(block[:largeBlockSize]))
 	}
 }
 
@@ -29,6 +37,12 @@ func (p *blockPool) Put(block []byte) {
 type pooledConn struct{ net.Conn }
 
 func (c pooledConn) ReadFrom(body io.Reader) (int64, error) {
+	if limited, ok := body.(*io.LimitedReader); ok { // as net/http passes a body of known length
+		if kept, ok := limited.R.(keptReader); ok && kept.unread() && limited.N == kept.Size() {
+			limited.N = 0
+			return kept.sendTo(c.Conn)
+		}
+	}
 	block := blocks.Get()
 	defer blocks.Put(block)
 	return io.CopyBuffer(struct{ io.Writer }{c.Conn}, body, block) // hides the connection's own ReadFrom

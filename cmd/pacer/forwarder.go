@@ -6,7 +6,6 @@ import (
 	"io"
 	"log"
 	"log/slog"
-	"maps"
 	"net/http"
 	"net/http/httputil"
 	"path"
@@ -75,44 +74,6 @@ func (f *forwarder) forward(w http.ResponseWriter, r *http.Request, e exchange) 
 		},
 	}
 	proxy.ServeHTTP(w, r)
-}
-
-// passOn readies w for an answer that ReverseProxy is about to copy.
-func passOn(w http.ResponseWriter, response *http.Response, uploading bool) {
-	switch {
-	case uploading:
-		// Once an answer begins, net/http discards the rest of the request's body,
-		// unless the connection is to close. The upstream may still want it.
-		response.Header.Set("Connection", "close")
-		response.ContentLength = -1 // which has ReverseProxy flush at once; the header stays
-	case response.ContentLength > 0:
-		response.Body = &download{ReadCloser: response.Body, client: w, left: response.ContentLength}
-	}
-
-	// ReverseProxy would copy them value by value. It needs only the type, to know a stream of events.
-	header := w.Header()
-	maps.Copy(header, response.Header)
-	header["Content-Type"] = nil // it is added to; with none, net/http would guess one
-	maps.DeleteFunc(response.Header, func(name string, _ []string) bool { return name != "Content-Type" })
-}
-
-// A download is an answer of known length. What has come is flushed before the
-// rest is waited for. ReverseProxy's own flushing costs a timer for each answer,
-// and a second write for a short one.
-type download struct {
-	io.ReadCloser
-	client http.ResponseWriter
-	left   int64
-	begun  bool
-}
-
-func (d *download) Read(p []byte) (int, error) {
-	if d.begun && d.left > 0 {
-		_ = http.NewResponseController(d.client).Flush() // the next write reports any error
-	}
-	n, err := d.ReadCloser.Read(p)
-	d.begun, d.left = true, d.left-int64(n)
-	return n, err
 }
 
 // address points a request at the upstream, whose user and password replace its Authorization.

@@ -2,10 +2,12 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
+	"slices"
+	"sort"
 	"sync"
 )
 
@@ -56,10 +58,10 @@ func (s *share) read(r *http.Request, limit int64) (err error) {
 	var block []byte
 	for b.size < limit && err == nil {
 		if len(block) == cap(block) {
-			if block, err = s.newBlock(r.Context(), limit-b.size); err != nil {
+			if block, err = s.newBlock(r, limit-b.size); err != nil {
 				return err
 			}
-			b.blocks = append(b.blocks, nil)
+			b.blocks, b.starts = append(b.blocks, nil), append(b.starts, b.size)
 		}
 		var n int
 		n, err = r.Body.Read(block[len(block):cap(block)])
@@ -73,43 +75,73 @@ func (s *share) read(r *http.Request, limit int64) (err error) {
 }
 
 // newBlock returns an empty block for up to so many bytes. One from the pool is quicker, if it wastes under half.
-func (s *share) newBlock(ctx context.Context, wanted int64) ([]byte, error) {
-	if wanted > blockSize/2 {
-		return blocks.Get()[:0], s.grow(ctx, blockSize)
+// A large one is for a body that has promised to fill it, and has sent half as much already.
+func (s *share) newBlock(r *http.Request, wanted int64) (block []byte, _ error) {
+	switch {
+	case r.ContentLength-s.body.size >= largeBlockSize && s.body.size >= largeBlockSize/2:
+		block = largeBlocks.Get().(*[largeBlockSize]byte)[:0]
+	case wanted > blockSize/2:
+		block = blocks.Get()[:0]
+	default:
+		block = make([]byte, 0, wanted)
 	}
-	return make([]byte, 0, wanted), s.grow(ctx, wanted)
+	return block, s.grow(r.Context(), int64(cap(block)))
 }
 
-// A keptBody is held in blocks, so that it is charged as it arrives and never
-// moved. All but the last are full.
+// A keptBody is held in blocks, so that it is charged as it arrives and never moved.
 type keptBody struct {
-	mu     sync.Mutex // net/http may still be reading when the request has ended
+	mu     sync.RWMutex // net/http may still be reading when the request has ended
 	blocks [][]byte
+	starts []int64 // where each begins in the body
 	size   int64
 }
 
 func (b *keptBody) open() (io.ReadCloser, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.mu.RLock()
+	defer b.mu.RUnlock()
 	if len(b.blocks) == 1 && cap(b.blocks[0]) < blockSize {
 		return io.NopCloser(bytes.NewReader(b.blocks[0])), nil // net/http sends this type in one write with the head
 	}
-	return keptReader{io.NewSectionReader(b, 0, b.size)}, nil
+	return keptReader{io.NewSectionReader(b, 0, b.size), b}, nil
 }
 
 // A keptReader can seek, so that pacer finds a model at the end of a long body.
-type keptReader struct{ *io.SectionReader }
+type keptReader struct {
+	*io.SectionReader
+	body *keptBody
+}
 
 func (keptReader) Close() error { return nil }
 
+// sendTo writes an unread body straight from its blocks, to a TCP connection with few system calls.
+func (r keptReader) sendTo(conn net.Conn) (int64, error) {
+	b := r.body
+	b.mu.RLock()
+	defer b.mu.RUnlock()
+	if b.blocks == nil {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	rest := net.Buffers(slices.Clone(b.blocks))
+	n, err := rest.WriteTo(conn)
+	_, _ = r.Seek(n, io.SeekStart) // it fails only before the start
+	return n, err
+}
+
+// unread reports whether all of the body is still to come.
+func (r keptReader) unread() bool {
+	at, _ := r.Seek(0, io.SeekCurrent) // as above
+	return at == 0
+}
+
 func (b *keptBody) ReadAt(p []byte, at int64) (n int, err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.mu.RLock()
+	defer b.mu.RUnlock()
 	if b.blocks == nil {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	for n < len(p) && at < b.size {
-		copied := copy(p[n:], b.blocks[at/blockSize][at%blockSize:])
+		i := sort.Search(len(b.starts), func(i int) bool { return b.starts[i] > at }) - 1
+		copied := copy(p[n:], b.blocks[i][at-b.starts[i]:])
 		n, at = n+copied, at+int64(copied)
 	}
 	if n < len(p) {
@@ -118,9 +150,11 @@ func (b *keptBody) ReadAt(p []byte, at int64) (n int, err error) {
 	return n, nil
 }
 
-// free passes the blocks on to other requests.
+// free passes the blocks on to other requests. While they are being sent, it leaves them to the collector instead.
 func (b *keptBody) free() {
-	b.mu.Lock()
+	if !b.mu.TryLock() {
+		return
+	}
 	defer b.mu.Unlock()
 	for _, block := range b.blocks {
 		blocks.Put(block)
