@@ -30,7 +30,9 @@ func (f *Forecast) Observe(a *Answer) {
 	f.size = max(f.size, a.Size)
 	a.Size = f.size
 	f.counting.correct(a)
-	f.counting.vote(a, f.latest.Left)
+	if f.price.costs < Estimated { // unequal costs would vote at random
+		f.counting.vote(a, f.latest.Left)
+	}
 	f.most = max(f.most, min(a.Remaining+a.Weight*min(f.Price(), 1), f.size))
 
 	spent, weight, telling := f.follow(a)
