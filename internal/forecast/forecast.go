@@ -101,12 +101,17 @@ const (
 
 	// maxMisses have made the margin as wide as a network can need.
 	maxMisses = 4
+
+	// missMemory is how much must come as forecast, beside four quotas, for the margin to narrow again.
+	missMemory = 100
 )
 
 // margin returns the time allowed for a request to be counted after it leaves.
 func (f *Forecast) margin() time.Duration {
+	outlived := int(f.trust * f.Price() / (missMemory + 4*f.size)) // a miss may have been a stranger's doing
+	widened := max(min(f.misses, maxMisses)-outlived, 0)
 	if f.period.length <= shortPeriod {
-		return min(shortJitter, f.period.length/5) << min(f.misses, maxMisses)
+		return min(shortJitter, f.period.length/5) << widened
 	}
-	return jitter << min(f.misses, maxMisses)
+	return jitter << widened
 }

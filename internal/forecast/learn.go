@@ -17,12 +17,17 @@ func (f *Forecast) Learn(a *Answer, before, after float64) {
 	} else {
 		f.refused(s)
 	}
-	if s.opened() && f.shape == drips { // a sliding counter that has been idle does not drip at first
+	if s.opened() && f.shape == drips && f.afterLull(s) { // a sliding counter that has been idle does not drip at first
 		f.trust = 0
 	}
 	if s.Left >= f.latest.Left {
 		f.latest = *s
 	}
+}
+
+// afterLull reports whether s was among the first requests for a while.
+func (f *Forecast) afterLull(s *sighting) bool {
+	return f.sent.mostSentBy(s.Left.Add(-max(f.period.length/2, time.Second))) >= f.sent.sentBy(s.Left.Add(-overtaking))
 }
 
 // End notes that the request that left at the given time is no longer in flight.
@@ -57,7 +62,7 @@ func (f *Forecast) admitted(s *sighting, gained float64) {
 		return
 	}
 
-	f.judge(s, gained >= s.Weight)
+	f.judge(s, gained >= s.Weight || 2*s.Remaining > s.Size) // slow answers prove an edge late
 	switch {
 	case gained <= 0:
 		empty := s.Remaining < 2*s.Weight*f.Price() // or else credit has come, and is not proven yet
@@ -106,6 +111,8 @@ func (f *Forecast) fellShort() {
 func (f *Forecast) refused(s *sighting) {
 	if s.Verdict == Spent {
 		f.spent(s)
+	}
+	if s.Verdict == Spent && s.Basis != Early { // the forecast had not sent it
 		f.trust = 0
 	}
 	f.Uncounted(s.Weight)
@@ -114,7 +121,7 @@ func (f *Forecast) refused(s *sighting) {
 
 // spent handles a refusal by this quota: a forecast was wrong, or others emptied it.
 func (f *Forecast) spent(s *sighting) {
-	f.price.raise(&s.Answer)
+	f.price.raise(&s.Answer, f.Price())
 	if s.Reset < 0 {
 		f.stretchBlind(s)
 	}
@@ -140,11 +147,11 @@ func (f *Forecast) spent(s *sighting) {
 	}
 }
 
-// lostRace handles a refusal by a drip whose costs are inexact. Only a
-// wait far longer than any drip would need counts against the drip itself.
+// lostRace handles a refusal by a drip whose costs are inexact. Only a wait far longer than any
+// drip would need counts against the drip itself, or finding nothing where half the quota was due.
 func (f *Forecast) lostRace(s *sighting) {
-	wait := s.RetryAt.Sub(s.Back) - time.Second
-	if f.plentiful() && wait.Seconds()*f.dripRate() > 3*s.Weight*f.Price() {
+	wait, due := s.RetryAt.Sub(s.Back)-time.Second, s.Left.Sub(f.latest.Left).Seconds()*f.dripRate()
+	if f.plentiful() && (wait.Seconds()*f.dripRate() > 3*s.Weight*f.Price() || due > f.size/2) {
 		f.see(stalled)
 	}
 }

@@ -120,9 +120,10 @@ func (p *price) add(a *Answer, spent, weight float64) {
 }
 
 // raise handles a refusal, once for all the requests that left at the old price.
-func (p *price) raise(a *Answer) {
+// It starts from the price in force, which may be at its bound, or a run of refusals would take long to wear off.
+func (p *price) raise(a *Answer, inForce float64) {
 	if a.Left >= p.raisedAt {
-		p.spent, p.raisedAt = refusalRaise*p.spent, a.Back
+		p.spent, p.raisedAt = refusalRaise*min(p.spent, inForce*p.weight), a.Back
 	}
 }
 

@@ -125,7 +125,7 @@ func (f *Forecast) probeFor(need float64) instant {
 	switch {
 	case f.told():
 		return f.latest.RetryAt
-	case f.reset.latest == 0:
+	case f.reset.latest == 0, f.trust > 0 && f.sent.total() > f.latest.proven: // probes in flight may take what the reset brings
 		return at
 	case f.period.failedAt > f.openedAt && !f.dripping():
 		at = never

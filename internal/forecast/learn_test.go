@@ -1,0 +1,70 @@
+package forecast
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+)
+
+const t0 = instant(1_800_000_000 * time.Second)
+
+// trusted returns a forecast of 10 in 5 s that has held so far, and whose quota was spent at t0.
+func trusted(s shape, costs Costs) *Forecast {
+	f := New(10, costs)
+	f.shape, f.trust, f.most, f.longest = s, 50, 10, 5*time.Second
+	f.period = period{length: f.longest, least: f.longest}
+	f.sent.record(t0, 10)
+	f.latest.Left, f.latest.proven = t0, 10
+	return &f
+}
+
+func TestAResetIsNoUseOnceAProbeHasLeftForIt(t *testing.T) {
+	f := trusted(lumps, Exact)
+	f.reset = span{t0.Add(time.Second), t0.Add(time.Second)}
+	assert.Equal(t, f.reset.latest, f.probeFor(11))
+	f.sent.record(f.reset.latest, 1)
+	assert.Greater(t, f.probeFor(12), t0.Add(f.period.length))
+}
+
+func TestTheMarginNarrowsAsTheForecastHolds(t *testing.T) {
+	f := trusted(lumps, Exact)
+	f.misses = 2
+	assert.Equal(t, 4*jitter, f.margin())
+	f.trust = 1000
+	assert.Equal(t, jitter, f.margin())
+}
+
+func TestOnlyALullEndsTheTrustInADripThatIsFoundFull(t *testing.T) {
+	for gap, trusts := range map[time.Duration]bool{time.Second: true, time.Minute: false} {
+		f, left := trusted(drips, Exact), t0.Add(gap)
+		f.sent.record(left, 1)
+		f.Learn(&Answer{Left: left, Back: left, Size: 10, Remaining: 9, Reset: -1, Charge: Charge{Weight: 1}}, 10, 20)
+		assert.Equal(t, trusts, f.trust > 0, gap)
+	}
+}
+
+func TestARefusedScoutCostsNoTrust(t *testing.T) {
+	for basis, trusts := range map[Basis]bool{Early: true, AsProbe: false} {
+		f := trusted(lumps, Exact)
+		f.Learn(&Answer{Left: t0, Back: t0, Verdict: Spent, Size: 10, Charge: Charge{Weight: 1, Basis: basis}}, 10, 10)
+		assert.Equal(t, trusts, f.trust > 0, basis)
+	}
+}
+
+func TestFindingNothingWhereHalfTheQuotaWasDueBeliesADrip(t *testing.T) {
+	for gap, want := range map[time.Duration]shape{time.Second: drips, 4 * time.Second: onlyLumps} {
+		f := trusted(drips, Shared)
+		f.drip = drip{measured: 2, brought: plenty}
+		f.lostRace(&sighting{Answer: Answer{Left: t0.Add(gap), Back: t0.Add(gap), Charge: Charge{Weight: 1}}})
+		assert.Equal(t, want, f.shape, gap)
+	}
+}
+
+func TestRefusalsDoNotPileUpAPriceBeyondItsBound(t *testing.T) {
+	p := price{costs: Shared, spent: 1, weight: 1}
+	for i := range instant(50) {
+		p.raise(&Answer{Left: t0 + i, Back: t0 + i}, p.factor(40))
+	}
+	assert.LessOrEqual(t, p.spent/p.weight, refusalRaise*p.factor(40))
+}
