@@ -62,7 +62,7 @@ func (f *Forecast) admitted(s *sighting, gained float64) {
 		return
 	}
 
-	f.judge(s, gained >= s.Weight || 2*s.Remaining > s.Size) // slow answers prove an edge late
+	f.judge(s, gained >= s.Weight || f.price.costs == Exact && 2*s.Remaining > s.Size) // slow answers prove an edge late
 	switch {
 	case gained <= 0:
 		empty := s.Remaining < 2*s.Weight*f.Price() // or else credit has come, and is not proven yet

@@ -7,8 +7,6 @@ import (
 	"github.com/stretchr/testify/assert"
 )
 
-const t0 = instant(1_800_000_000 * time.Second)
-
 // trusted returns a forecast of 10 in 5 s that has held so far, and whose quota was spent at t0.
 func trusted(s shape, costs Costs) *Forecast {
 	f := New(10, costs)
