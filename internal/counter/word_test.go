@@ -67,6 +67,14 @@ func TestEachScoutThatOverdrawsACounterLetsMoreGoUntilItRefuses(t *testing.T) {
 	assert.Equal(t, []Use{{Counter: c, Sure: true}}, r.uses(items))
 }
 
+func TestARefusalProvesNoCounterThatHasOnlySaidZero(t *testing.T) {
+	r := newRig(Quota{Unit: "requests", Limit: 100})
+	c := r.answer(items, Admitted, r.says(0, time.Hour))[0].Counter
+	assert.Equal(t, unclear, c.passageOf(&sample{refused: true, size: 100, weight: 1}, false, false))
+	r.answer(items, Admitted, r.says(50, time.Hour))
+	assert.Equal(t, paid, c.passageOf(&sample{refused: true, size: 100, weight: 1}, false, false))
+}
+
 func TestAnswersFromACacheLetMoreGoFirst(t *testing.T) {
 	r := newRig(tenAMinute)
 	r.answer(items, Cached)
