@@ -41,7 +41,7 @@ func (bl *blame) witness(g request.Group, left clock.Instant) {
 	case bl.group.Holds(g):
 		t.admitted++
 		bl.own++
-		bl.duds.admitted(g)
+		bl.duds.admitted(g, left)
 	case bl.spell.begun():
 		t.admitted++
 		if left > bl.spell.first.left.Add(overtaking) {

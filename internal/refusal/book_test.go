@@ -197,3 +197,11 @@ func TestAnAnswerFromACacheEndsNoSpellUnlessMoreFollow(t *testing.T) {
 	}
 	assert.False(t, d.blames[0].spell.blocks)
 }
+
+func TestAnswersThatOvertakeEachOtherMakeNoDud(t *testing.T) {
+	var ds duds
+	for i := range 2 * dudCalls { // all left together, as a limit ran out
+		ds.admitted(get("/items/1").Group, t0)
+		assert.False(t, ds.refused(get("/items/2").Group, t0.Add(time.Duration(1+i)*time.Millisecond)))
+	}
+}

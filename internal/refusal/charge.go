@@ -22,7 +22,7 @@ func (b *Book) charge(t *Ticket, a *Answer) *blame {
 			bl = b.open(t.group, t.left)
 		}
 		b.widen(bl, bl.group.Join(t.group), a.Back)
-	} else if t.attempts == 0 && bl.group[request.Object] == 0 && t.group[request.Object] > none && bl.duds.refused(t.group, bl.own) {
+	} else if bl.mayHaveDud(t, a) && bl.duds.refused(t.group, a.Back) {
 		bl = b.open(t.group, t.left)
 		bl.isDud = true
 	}
