@@ -41,15 +41,26 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	answer, err := s.callAPI(ctx)
 	switch wait, unsent := errors.AsType[*pacer.WaitError](err); {
-	case unsent: // the API has done no work, so our caller can safely try again
-		w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(wait.RetryAfter.Seconds())))))
-		http.Error(w, "busy", http.StatusServiceUnavailable)
+	case unsent:
+		busy(w, wait.RetryAfter)
+	case errors.Is(err, errRefused):
+		busy(w, 0)
 	case err != nil:
 		http.Error(w, "the API failed", http.StatusBadGateway)
 	default:
 		_, _ = w.Write(answer) // a caller who has left needs no answer
 	}
 }
+
+// busy is for a call on which the API has done no work, so that our caller can safely try again.
+func busy(w http.ResponseWriter, wait time.Duration) {
+	w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(wait.Seconds())))))
+	http.Error(w, "busy", http.StatusServiceUnavailable)
+}
+
+// errRefused is a 429 that came with no time left to retry it. While calls are
+// being lost, pacer tests once whether the quota is enforced at all.
+var errRefused = errors.New("refused by the API")
 
 func (s *service) callAPI(ctx context.Context) ([]byte, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, s.apiURL+"/quotes", nil)
@@ -61,10 +72,13 @@ func (s *service) callAPI(ctx context.Context) ([]byte, error) {
 		return nil, err
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return nil, errors.New(resp.Status)
+	switch resp.StatusCode {
+	case http.StatusOK:
+		return io.ReadAll(resp.Body)
+	case http.StatusTooManyRequests:
+		return nil, errRefused
 	}
-	return io.ReadAll(resp.Body)
+	return nil, errors.New(resp.Status)
 }
 
 func main() {

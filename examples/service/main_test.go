@@ -23,5 +23,6 @@ func TestTheWholeQuotaGoesToCallsThatSucceed(t *testing.T) {
 		assert.Equal(t, statuses[200], api.Admitted())
 		assert.Positive(t, statuses[503])
 		assert.Zero(t, statuses[502])
+		assert.LessOrEqual(t, api.Refused(), 3, "the one test of the quota")
 	})
 }
