@@ -41,7 +41,7 @@ func (m *Member) slice(p *purse, c *counter, now clock.Instant) float64 {
 	}
 	free := c.creditBy(now) - c.leased()
 	appetite, part := m.appetite(p, c, free < p.weight, now), m.part(p, c, free, now, soon)
-	if p.wanted { // a write for each request would take longer than fairness is worth
+	if p.wanted && c.Refill != drips { // a write for each request would take longer than fairness is worth
 		part = max(part, min(float64(m.waiting)*p.weight, m.leastSlice(c, now)))
 	}
 	requests := min(math.Floor(appetite/p.weight+crumb), max(math.Ceil(part/p.weight-crumb), 1))
