@@ -159,7 +159,11 @@ func TestRedisWithPlentyOfCredit(t *testing.T) {
 // TestRedisWithATightQuota runs a job of several windows.
 func TestRedisWithATightQuota(t *testing.T) {
 	onRedis(t, func(t *testing.T, size fleetSize, scopes int, store *farRedis) {
-		for _, algorithm := range []string{"window", "bucket"} {
+		algorithms := []string{"window", "bucket"}
+		if scopes == 1 {
+			algorithms = append(algorithms, "log")
+		}
+		for _, algorithm := range algorithms {
 			t.Run(algorithm, func(t *testing.T) {
 				t.Parallel()
 				options := func() []pacer.Option { // each algorithm has scopes of its own

@@ -39,6 +39,22 @@ func TestRefillIsToldFromReadings(t *testing.T) {
 	}
 }
 
+func TestLogIsNotTakenForADrip(t *testing.T) {
+	t.Run("just before its reset", func(t *testing.T) {
+		c := newCounter(Key{Quota: Quota{Unit: "requests", Limit: 100}})
+		answer(c, 0, 99, 1, 60)
+		answer(c, 59.5, 1, 0, 120)
+		assert.Equal(t, unknown, c.Refill)
+	})
+	t.Run("when credit comes back whose spending is still in a lease", func(t *testing.T) {
+		c := newCounter(Key{Quota: Quota{Unit: "requests", Limit: 100, Window: 3 * time.Second}})
+		c.Refill, c.Leases = byPeriod, []lease{{1, 10, true}}
+		answer(c, 3, 1, 0, 6)
+		answer(c, 3.5, 1, 9, 6.5)
+		assert.Equal(t, byPeriod, c.Refill)
+	})
+}
+
 func TestPlaceCountsAllThatIsAhead(t *testing.T) {
 	c := counter{Leases: []lease{{1, 12, false}, {2, 5, false}, {3, 4, false}, {2, 5, false}}}
 	for amount, need := range map[float64]float64{1: 13, 5: 17, 6: 22} {

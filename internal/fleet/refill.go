@@ -256,6 +256,9 @@ func (c *counter) explainCount(gain float64) refill {
 		slack += 2 * rounding
 	}
 	byLog := c.Spent.After(a.Left.Add(-c.Period-slack)) - c.Spent.SurelyAfter(r.Back.Add(slack-c.Period))
+	if c.Refill == byPeriod && c.Period < 2*longestRound { // what was spent a period ago may not have been reported yet
+		byLog += c.leased()
+	}
 	byDrip := c.Size * r.Back.Sub(a.Left).Seconds() / max(c.Period, time.Millisecond).Seconds()
 	switch {
 	case gain-byLog > 4*byDrip+maxZeros*r.Weight && r.Remaining >= a.Remaining && c.Misses == 0: // no such quota gives so much
@@ -288,6 +291,10 @@ func (c *counter) miss() {
 // far off. That is a sliding counter that gives the end of its window, or else strangers.
 func (c *counter) resetBroughtLittle(old *reading) bool {
 	r := &c.Reading
+	// A log looks alike if its reset has yet to come, or was for one credit that another request took.
+	if (r.Back < old.Due || r.Refused && old.Reset <= rounding) && c.unexplained() < 0.5 {
+		return false
+	}
 	return old.Due != 0 && r.Back >= old.Earliest && r.Remaining < c.Size/4 && c.periodIsKnown() && r.Reset > c.Period/2
 }
 
