@@ -191,7 +191,9 @@ func (m *Member) turnAt(k claim, hurried bool, now clock.Instant) clock.Instant 
 	p, c := k.purse, k.counter
 	own := p.unreported() + k.weight
 	place, found := c.place(m.id, own)
-	refused := p.heard.Refused && p.latest(c) == &p.heard && p.heard.Left >= c.MissedAt
+	// Its own refusal stops it until that is stored. The times alone cannot tell when, since the record's shift as the clock is set.
+	untold := p.unsent.reading.Refused || p.sending.reading.Refused
+	refused := untold && p.latest(c) == &p.heard && p.heard.Left >= c.MissedAt
 	if !found || refused || !m.leasesHold(now) || m.spendable(p, c) < k.weight-crumb {
 		return clock.Never
 	}

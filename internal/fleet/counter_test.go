@@ -66,6 +66,21 @@ func TestPlaceCountsAllThatIsAhead(t *testing.T) {
 	assert.False(t, found)
 }
 
+func TestRefusalStopsTheFirstInLineOnlyUntilItIsStored(t *testing.T) {
+	m := NewMember(1, Limits{Belief: time.Hour}, t0)
+	c := m.view.open(Key{Quota: Quota{Unit: "requests", Limit: 3}})
+	refusal := reading{Left: t0, Back: after(0.05), Weight: 1, Due: after(40), Refused: true}
+	c.read(refusal)
+	c.Leases, m.view.Replicas = []lease{{Replica: 1, Amount: 1}}, []replica{{ID: 1, Until: after(44)}}
+
+	p := m.purse(c.Key)
+	p.heard = refusal
+	p.heard.Left, p.heard.Back = after(0.1), after(0.15) // the fleet's clock has been set since
+	assert.Equal(t, after(40), m.turnAt(claim{p, c, 1}, false, after(41)))
+	p.unsent.reading = p.heard
+	assert.Equal(t, clock.Never, m.turnAt(claim{p, c, 1}, false, after(41)))
+}
+
 func TestSilentReplicaHasSpentOnlyWhatCameToItsTurn(t *testing.T) {
 	r := NewMember(1, Limits{Stated: tally.Limit{Count: 10, Period: time.Minute}}, t0).view
 	r.Replicas = []replica{{ID: 2, Seen: t0, Until: after(3)}, {ID: 3, Seen: t0, Until: after(3)}}
