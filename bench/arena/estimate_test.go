@@ -47,7 +47,7 @@ func TestEstimates(t *testing.T) {
 			var errs []float64
 			var asked int
 			for seed := range uint64(cmp.Or(*count, estimateCourses)) {
-				c, before := f.draw(*first + seed).(course), len(errs)
+				c, before := f.draw(*first+seed).(course), len(errs)
 				for _, e := range estimatesOn(t, c) {
 					if e.took < leastJudged {
 						continue

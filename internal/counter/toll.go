@@ -43,7 +43,7 @@ const (
 func (c *Counter) passageOf(s *sample, head, scouted bool) passage {
 	last := &c.trail.last
 	switch {
-	case s.dry() && (c.word.top > 0 || s.size <= s.weight): // one that has only ever said 0 says so on any refusal
+	case s.dry() && !c.word.onlySaidZero(s):
 		return paid
 	case !c.comparable(s) || s.remaining > last.remaining:
 		return unclear

@@ -32,6 +32,9 @@ func (w *word) proven() bool { return w.refusals >= enoughRefusals }
 // suspect reports whether the counter is erratic, or has admitted a scout while it was dry.
 func (w *word) suspect() bool { return w.erratic() || w.scouts > 0 }
 
+// onlySaidZero reports whether a counter with room for more than s has never shown any. It would say 0 on any refusal.
+func (w *word) onlySaidZero(s *sample) bool { return w.top == 0 && s.size > s.weight }
+
 func (w *word) hear(s *sample, slipped bool) {
 	w.top = max(w.top, s.remaining)
 	w.counts = w.counts || s.full() || w.top-s.remaining >= enoughFall*s.weight
@@ -41,7 +44,7 @@ func (w *word) hear(s *sample, slipped bool) {
 	switch {
 	case s.dry():
 		w.refusals = enoughRefusals
-	case s.refused && w.erratic(), s.counted && w.top == 0 && s.size > s.weight: // so a refusal that showed it dry may have been chance
+	case s.refused && w.erratic(), s.counted && w.onlySaidZero(s): // so a refusal that showed it dry may have been chance
 		w.refusals = 0
 	}
 }

@@ -95,7 +95,7 @@ func (q *inquiry) measured() bool {
 func (q *inquiry) explainLong(s *spell, opened clock.Instant) {
 	paced, _ := q.limit.(*rate)
 	q.run.early = paced != nil && !paced.beyond(s.first.left)
-	early := q.run.early && (s.overloaded || q.past.early || q.proven())
+	early := q.surelyEarly(s)
 	switch {
 	case early && q.proven() || paced != nil && s.overloaded && !q.past.overloaded: // an outage, which says nothing of the limit
 		paced.since = paced.since.Add(opened.Sub(s.first.left))
@@ -103,14 +103,15 @@ func (q *inquiry) explainLong(s *spell, opened clock.Instant) {
 			q.proof--
 		}
 	case early || q.ruledOut.longRate && 4*q.run.lasted > opened.Sub(s.first.left) || paced == nil && q.run.lumps <= 2:
-		expected := q.run.count
-		if s.overloaded && q.run.lumps == 1 && q.run.count > 10*s.refusals { // most likely an outage, and a window would cost little more
-			expected = 0
-		}
-		q.limit, q.ruledOut.longRate = newRamp(expected, s, opened), q.ruledOut.longRate || early
+		q.limit, q.ruledOut.longRate = newRamp(q.run.expectedNext(s), s, opened), q.ruledOut.longRate || early
 	default:
 		q.cut(s, opened)
 	}
+}
+
+// surelyEarly reports whether s came below the measured rate, and not by bad luck.
+func (q *inquiry) surelyEarly(s *spell) bool {
+	return q.run.early && (s.overloaded || q.past.early || q.proven())
 }
 
 // cut sets the pace to what got through.

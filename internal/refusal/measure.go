@@ -30,6 +30,12 @@ func (q *inquiry) measure(s *spell, paced *rate) (perSecond, size float64) {
 		}
 		return perSecond, q.burst
 	}
+	return q.measureAverage(s, paced)
+}
+
+// measureAverage is measure where no window has shown its size.
+func (q *inquiry) measureAverage(s *spell, paced *rate) (perSecond, size float64) {
+	r := &q.run
 	if perSecond = r.perSecond(); s.closed.Sub(s.first.left) > 2*longSpell && !r.penalty && r.count <= 2*int(q.burst) {
 		return perSecond, 0 // it was one burst, whose pace says nothing
 	}

@@ -68,6 +68,15 @@ func (r *run) stutters(s *spell, after int, past *run) bool {
 	return s.long() && !past.long && 4*(r.count-after) < past.count && 4*s.first.left.Sub(r.from) < past.lasted
 }
 
+// expectedNext returns how many should get through after the long spell s, or 0 for no end.
+// A first spell of 5xx is most likely an outage, and after a long run a window would cost little more.
+func (r *run) expectedNext(s *spell) int {
+	if s.overloaded && r.lumps == 1 && r.count > 10*s.refusals {
+		return 0
+	}
+	return r.count
+}
+
 // resume joins r to the run before.
 func (r *run) resume(before *run) {
 	r.ordinal, r.from, r.closed = before.ordinal, before.from, before.closed
