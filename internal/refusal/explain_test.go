@@ -166,3 +166,10 @@ func TestACapThatGoesOnBeingRefusedIsNoExplanation(t *testing.T) {
 		assert.Equal(t, i < maxMisses, c.explains(r))
 	}
 }
+
+func TestOnlyTheTrialOfAGuessYieldsToACallThatCannotWait(t *testing.T) {
+	for proof, holds := range map[int]bool{0: false, enoughProof: true} {
+		q := inquiry{limit: &trial{share: 0.2, perSecond: 1, last: t0}, proof: proof}
+		assert.Equal(t, holds, q.hold(&Request{Hurried: true}, t0).Until > t0, proof)
+	}
+}

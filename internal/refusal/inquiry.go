@@ -116,7 +116,7 @@ func (q *inquiry) hold(r *Request, now clock.Instant) Hold {
 		return Hold{}
 	}
 	h := Hold{Kind: q.limit.ruling(now).Kind, Until: q.limit.readyAt(q.inFlight)}
-	if t, trying := q.limit.(*trial); trying && t.share >= mostNoise { // calls are being lost anyway
+	if t, trying := q.limit.(*trial); trying && !t.mayYield(q.proven()) {
 		return h
 	}
 	if !q.proven() || h.Kind == Outage {

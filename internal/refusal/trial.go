@@ -38,6 +38,10 @@ func (t *trial) readyAt(int) clock.Instant {
 
 func (t *trial) send(now clock.Instant) { t.sent, t.last = t.sent+1, now }
 
+// mayYield reports whether a call that cannot wait may cut t short. It may not if calls are being lost
+// anyway, nor if t tests a proven limit: that would be dropped, and the backlog would flood the server.
+func (t *trial) mayYield(ofProven bool) bool { return t.share < mostNoise && !ofProven }
+
 // foundNoise notes a refusal, and reports whether slowing down has made no difference.
 // Refusals right at the start may mean that the rate was put too high, so it is halved once.
 func (t *trial) foundNoise(r refusal) bool {
