@@ -74,7 +74,7 @@ func (l *counters) check(d *demand, own *limits, ahead []hold, now instant) hold
 			}
 		}
 		h := hold{Until: at, Kind: firmIf(firm), Cause: string(CauseQuota), Quota: int(a.ID)}
-		if d.scouts(use, at, now) { // it waits only for another scout, and not in the line for this quota
+		if d.scouts(use, a, at.Sub(now)) { // it waits only for another scout, and not in the line for this quota
 			h.Until, h.Kind, h.Quota = min(at, a.scoutAt.Add(probePatience)), queue.Open, -h.Quota
 		} else if a.pausedUntil() > now {
 			h.Cause = string(CausePause)
@@ -89,9 +89,10 @@ func (l *counters) check(d *demand, own *limits, ahead []hold, now instant) hold
 // fewLost calls are lost to a counter that is only hearsay before it is tested.
 const fewLost = 2
 
-// scouts reports whether d should test a counter rather than wait for it until at.
-func (d *demand) scouts(use counter.Use, at, now instant) bool {
-	return d.starved && use.Untried || use.Doubt.Scouts(at.Sub(now), d.backlog || d.lost >= fewLost)
+// scouts reports whether d should test a counter rather than wait so long for it.
+func (d *demand) scouts(use counter.Use, a *account, wait time.Duration) bool {
+	pressed := (d.backlog || d.lost >= fewLost) && a.inFlight() == 0 // an answer that is on its way may end the doubt
+	return d.starved && use.Untried || use.Doubt.Scouts(wait, pressed)
 }
 
 func (l *counters) accountOf(use counter.Use) *account { return l.accounts[use.Counter.ID()] }

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"example.com/pacer/internal/counter"
 	"example.com/pacer/internal/dialect"
 )
 
@@ -224,4 +225,11 @@ func TestAnAbsurdRetryAfterIsNoPeriod(t *testing.T) {
 	refusal.refused, refusal.culprit, refusal.retryAt = true, true, r.now.Add(24*time.Hour)
 	r.adopt(1, refusal)
 	assert.InDelta(t, 10/time.Hour.Seconds(), r.rate(), 1e-9)
+}
+
+func TestHearsayIsNotTestedWhileAnAnswerIsOnItsWay(t *testing.T) {
+	d, use, a := demand{backlog: true}, counter.Use{Doubt: counter.Hearsay}, &account{}
+	assert.True(t, d.scouts(use, a, time.Hour))
+	a.sent++
+	assert.False(t, d.scouts(use, a, time.Hour))
 }

@@ -66,3 +66,18 @@ func TestRefusalsDoNotPileUpAPriceBeyondItsBound(t *testing.T) {
 	}
 	assert.LessOrEqual(t, p.spent/p.weight, refusalRaise*p.factor(40))
 }
+
+func TestNoLumpIsExpectedBeforeAResetThatCountsDown(t *testing.T) {
+	for reset, waits := range map[time.Duration]bool{4 * time.Second: true, 5 * time.Second: false} {
+		f, left := trusted(lumps, Exact), t0.Add(6*time.Second)
+		f.latest.Reset, f.reset = reset, span{left.Add(reset), left.Add(reset)}
+		assert.Equal(t, waits, f.probeFor(11) >= f.reset.earliest, reset)
+	}
+}
+
+func TestARateThatTheResetGivesIsFollowedMoreClosely(t *testing.T) {
+	stated, measured := trusted(fills, Exact), trusted(drips, Exact)
+	stated.drip.measured, measured.drip.measured = 2, 2
+	stated.level, measured.level = level{left: t0, counted: 10}, level{left: t0, counted: 10}
+	assert.Less(t, stated.dripsTo(11), measured.dripsTo(11))
+}

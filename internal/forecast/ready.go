@@ -129,8 +129,17 @@ func (f *Forecast) probeFor(need float64) instant {
 		return at
 	case f.period.failedAt > f.openedAt && !f.dripping():
 		at = never
+	case f.countsDown():
+		at = max(at, f.reset.earliest.Add(f.margin()))
 	}
 	return min(at, f.reset.latest.Add(f.slack()))
+}
+
+// countsDown reports whether the quota is empty, with a reset that is not just its period
+// stated again. No lump comes before that, though the period may say so.
+func (f *Forecast) countsDown() bool {
+	s := &f.latest
+	return !f.dripping() && s.Remaining < 1 && s.Reset+s.Rounding < f.period.length-jitter
 }
 
 // told reports whether a refusal has said when to come back, and nothing has left since. No guess outranks that.
