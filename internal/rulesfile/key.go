@@ -1,7 +1,9 @@
 package rulesfile
 
 import (
+	"cmp"
 	"net/http"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -31,16 +33,19 @@ func (c claim) String() string {
 	return "query:" + c.name
 }
 
-// value is the same for all that an upstream may read as one: in a login form,
-// "Alice " is alice. A request with several values has none, since the upstream
-// could take any of them.
+// several is the value of all requests that claim more than one, since the upstream could take
+// any. Counted by address, each address would have guesses of its own at a user's password.
+// No request can claim it, for claims are in lower case.
+const several = "SEVERAL"
+
+// value is the same for all that an upstream may read as one: in a login form, "Alice " is alice.
 func (c claim) value(r *http.Request) (value string) {
 	for _, sent := range c.values(r) {
 		switch sent = strings.ToLower(strings.TrimSpace(sent)); {
 		case value == "":
 			value = sent
 		case sent != value && sent != "":
-			return ""
+			return several
 		}
 	}
 	return value
@@ -53,9 +58,12 @@ func (c claim) values(r *http.Request) (values []string) {
 	case c.inHeader:
 		return r.Header[c.name]
 	}
-	for name, sent := range r.URL.Query() {
-		if strings.EqualFold(name, c.name) {
-			values = append(values, sent...)
+	// URL.Query drops what an upstream may read: a parameter beside a semicolon, and all of a very long query.
+	for parameter := range strings.FieldsFuncSeq(r.URL.RawQuery, func(c rune) bool { return c == '&' || c == ';' }) {
+		name, sent, _ := strings.Cut(parameter, "=")
+		if name, _ = url.QueryUnescape(name); strings.EqualFold(name, c.name) { // a malformed name is not ours
+			plain, _ := url.QueryUnescape(sent) // a malformed value counts as it was sent
+			values = append(values, cmp.Or(plain, sent))
 		}
 	}
 	return values

@@ -2,6 +2,7 @@ package rulesfile
 
 import (
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -31,12 +32,15 @@ func TestWhatARequestClaims(t *testing.T) {
 	}{
 		{"header:x-tenant", "/", []string{"Acme"}, "acme"},
 		{"header:x-tenant", "/", []string{"acme", "", "ACME"}, "acme"},
-		{"header:x-tenant", "/", []string{"other", "acme"}, ""},
+		{"header:x-tenant", "/", []string{"other", "acme"}, several},
 		{"header:x-tenant", "/?x-tenant=acme", nil, ""},
 		{"header:host", "http://acme.example/", nil, "acme.example"},
 		{"query:user", "/?user=+Al%69ce%20", nil, "alice"},
 		{"query:user", "/?USER=alice&next=/", nil, "alice"},
-		{"query:user", "/?user=other&user=alice", nil, ""},
+		{"query:user", "/?user=other&user=alice", nil, several},
+		{"query:user", "/?user=alice;", nil, "alice"},
+		{"query:user", "/?%75ser=100%", nil, "100%"},
+		{"query:user", "/?user=alice" + strings.Repeat("&", 20_000), nil, "alice"},
 		{"query:user", "/?user=", nil, ""},
 	} {
 		r := httptest.NewRequest("GET", c.target, nil)
