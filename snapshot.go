@@ -3,7 +3,6 @@ package pacer
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"net/http"
 	"slices"
 	"time"
@@ -74,7 +73,7 @@ func (l LimitState) String() string {
 		return "an outage, " + explain.LearnedFrom(l.Refusals)
 	case l.Kind == LimitLearned:
 		return size + ", " + explain.LearnedFrom(l.Refusals)
-	case l.Name != "" && l.Name != "default":
+	case l.Name != "" && l.Name != "default" && l.Name != l.Unit:
 		return fmt.Sprintf("%s, %s as %s", size, l.Kind, l.Name)
 	}
 	return size + ", " + string(l.Kind)
@@ -241,8 +240,10 @@ func (o *outlook) addLane(lane queue.Census[*waiter]) *explain.Line {
 
 func (o *outlook) limitOf(a *account) *explain.Limit {
 	if o.published[a] == nil {
-		reserved := math.Floor(o.scope.t.reserve * a.size())
-		o.published[a] = o.Published(a.counter.Group(), a.rate(), func(cost float64) instant { return a.expected(cost+reserved, o.Now) })
+		o.published[a] = o.Published(a.counter.Group(), explain.Supply{
+			Size: a.size(), Credit: a.credit(), Rate: a.rate(),
+			Expected: func(cost float64) instant { return a.expected(cost, o.Now) },
+		}.Less(o.scope.t.reserve))
 	}
 	return o.published[a]
 }

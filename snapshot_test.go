@@ -84,6 +84,24 @@ func TestSnapshotBlamesTheSlowestLimit(t *testing.T) {
 	})
 }
 
+func TestEstimatesAllowForAReserve(t *testing.T) {
+	for _, algorithm := range []server.Algorithm{server.FixedWindow, server.TokenBucket} {
+		inBubble(t, algorithm.String(), func(t *testing.T) {
+			api := pacertest.NewServer(t, pacertest.Limited(server.Rule{Limit: server.PerMinute(100), Algorithm: algorithm}), pacertest.InMemory())
+			rt := pacer.NewTransport(api.Transport(), pacer.WithReserve(0.5))
+			queueUp(t.Context(), rt, 1020, api.URL)
+			time.Sleep(150 * time.Second)
+
+			scope := rt.Snapshot()[0]
+			estimate, _ := rt.EstimateWait(newRequest(t.Context(), "GET", api.URL, ""))
+			took := (<-start(t.Context(), rt, api.URL)).took
+			assert.InEpsilon(t, took, estimate, 0.1)
+			assert.InEpsilon(t, took, scope.EmptyIn, 0.1)
+			assert.InEpsilon(t, float64(scope.Waiting)/took.Seconds(), scope.Limits[0].Rate, 0.1)
+		})
+	}
+}
+
 func TestSnapshotTellsWhatWasLearned(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		api := pacertest.NewServer(t, pacertest.Limited(server.Rule{Limit: server.PerSecond(5)}), pacertest.InMemory(), pacertest.WithLatency(50*time.Millisecond))

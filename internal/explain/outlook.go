@@ -82,8 +82,8 @@ func (o *Outlook) AddStated(stated tally.Limit, timetable Timetable, maxInFlight
 }
 
 // Published returns a quota, which only the lines that say so need.
-func (o *Outlook) Published(group request.Group, rate float64, expected func(cost float64) clock.Instant) *Limit {
-	return &Limit{Source: Published, Group: group, Rate: rate, clears: func(cost float64) time.Duration { return o.Until(expected(cost)) }}
+func (o *Outlook) Published(group request.Group, s Supply) *Limit {
+	return &Limit{Source: Published, Group: group, Rate: s.Rate, clears: func(cost float64) time.Duration { return o.Until(s.Expected(cost)) }}
 }
 
 func (o *Outlook) addGeneral(l *Limit, clears func(calls float64) time.Duration) {
