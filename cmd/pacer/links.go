@@ -28,8 +28,8 @@ func (u upstreamURL) relocate(header http.Header, root string) {
 	}
 }
 
-// throughUs returns link unchanged if we do not serve what it leads to. The
-// query and fragment stay as they were written, for they may be signed or a template.
+// throughUs leaves a link to another host as it is. In any other, the rest of the
+// query and the fragment stay as they were written, for they may be signed or a template.
 func (u upstreamURL) throughUs(link, root string) string {
 	place, tail := link, ""
 	if i := strings.IndexAny(link, "?#{"); i >= 0 {
@@ -39,20 +39,28 @@ func (u upstreamURL) throughUs(link, root string) string {
 	if err != nil {
 		return link
 	}
-	rooted := to.Scheme == "" && to.Host == "" && strings.HasPrefix(to.Path, "/")
-	if !rooted && !u.isOriginOf(to) || rooted && u.base() == "" && u.url.RawQuery == "" {
+	if !isRelative(to) && !u.isOriginOf(to) {
 		return link
 	}
+	return u.placeThroughUs(place, to, root) + u.withoutOwnQuery(tail)
+}
+
+func isRelative(link *url.URL) bool { return link.Scheme == "" && link.Host == "" }
+
+// placeThroughUs returns a place on the upstream unchanged if it leads through us already, or if we do not serve it.
+func (u upstreamURL) placeThroughUs(place string, to *url.URL, root string) string {
 	rest, served := u.below(to)
 	switch {
-	case !served && rooted && root != "":
-		return u.url.Scheme + "://" + u.url.Host + link // on us, the same path is another resource
+	case isRelative(to) && (u.base() == "" || !strings.HasPrefix(place, "/")):
+		return place
+	case !served && isRelative(to) && root != "":
+		return u.url.Scheme + "://" + u.url.Host + place // on us, the same path is another resource
 	case !served:
-		return link
+		return place
 	case root == "":
-		rest = "/" + strings.TrimLeft(rest, "/") // a second slash would make a host of the first segment
+		return "/" + strings.TrimLeft(rest, "/") // a second slash would make a host of the first segment
 	}
-	return root + rest + u.withoutOwnQuery(tail)
+	return root + rest
 }
 
 // withoutOwnQuery takes the parameters of --upstream out of a link's query and

@@ -34,6 +34,11 @@ func TestRelocate(t *testing.T) {
 		{"https://api.test/v1", us, "/v1/a", us + "/a"},
 		{"https://api.test/v1", us, "/login", "https://api.test/login"},
 		{"https://api.test?key=S%2FECRET", us, "https://api.test/a?key=S/ECRET&page=2#top", us + "/a?page=2#top"},
+		{"https://api.test?key=SECRET", us, "/a?key=SECRET&page=2", "/a?page=2"},
+		{"https://api.test/v1?key=SECRET", us, "?page=2&key=SECRET", "?page=2"},
+		{"https://api.test/v1?key=SECRET", us, "a?page=2&key=SECRET", "a?page=2"},
+		{"https://api.test/v1?key=SECRET", us, "/v2/a?page=2&key=SECRET", "https://api.test/v2/a?page=2"},
+		{"https://api.test/v1?key=SECRET", "", "https://api.test/v2/a?page=2&key=SECRET", "https://api.test/v2/a?page=2"},
 	} {
 		var upstream upstreamURL
 		require.NoError(t, upstream.UnmarshalText([]byte(c.upstream)))

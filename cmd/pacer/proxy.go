@@ -62,7 +62,7 @@ func (c *proxyCommand) Run(ctx context.Context, console console) error {
 	opts, closeFleet := c.openFleet()
 	defer closeFleet()
 	opts = append(opts, pacer.WithMaxWait(c.MaxWait), pacer.WithLogger(console.log), pacer.WithLabel(labelOf))
-	if c.Limit.Count > 0 {
+	if c.Limit.Count > 0 && c.Limit != server.Unlimited {
 		opts = append(opts, pacer.WithLimit(c.Limit.Count, c.Limit.Period))
 	}
 	base := upstreamTransport(c.UpstreamTimeout)
@@ -130,6 +130,9 @@ func (e *proxyExchange) answered(response *http.Response) {
 func (e *proxyExchange) failed(w http.ResponseWriter, err error) bool {
 	_, clientsFault := errors.AsType[*requestError](err)
 	switch wait, tooLong := errors.AsType[*pacer.WaitError](err); {
+	case tooLong && wait.Cause == pacer.CauseTooLarge:
+		w.Header().Set("X-Should-Retry", "false")
+		explainInJSON(w, http.StatusTooManyRequests, "cost_exceeds_limit", err)
 	case tooLong:
 		refuse(w, http.StatusTooManyRequests, "rate_limit_exceeded", wait.RetryAfter, err)
 	case errors.Is(err, errNoMemory):
@@ -146,11 +149,15 @@ var errCut = errors.New("pacer: request not sent: the proxy is shutting down, or
 
 // refuse answers a request that the upstream never saw, and that is therefore safe to repeat.
 func refuse(w http.ResponseWriter, status int, code string, retryAfter time.Duration, why error) {
-	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Retry-After", strconv.Itoa(max(1, int(math.Ceil(retryAfter.Seconds())))))
 	if status == http.StatusServiceUnavailable {
 		w.Header().Set("X-Should-Retry", "true") // a 503 alone does not tell a client that no work was done
 	}
+	explainInJSON(w, status, code, why)
+}
+
+func explainInJSON(w http.ResponseWriter, status int, code string, why error) {
+	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(map[string]string{"error": code, "message": why.Error()}) // a client that has left needs no answer
 }

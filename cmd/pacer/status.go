@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -26,11 +27,11 @@ type statusCommand struct {
 // metricsURL is a metrics address as it was given to the proxy, or as the proxy printed it.
 type metricsURL struct{ root string }
 
+// onlyAPort matches a port that comes alone, or with a host that means all interfaces.
+var onlyAPort = regexp.MustCompile(`^(?::?|(?:http://)?(?:0\.0\.0\.0|\[::\]):)(\d+)(?:/.*)?$`)
+
 func (m *metricsURL) UnmarshalText(text []byte) error {
-	given := string(text)
-	if strings.HasPrefix(given, ":") {
-		given = "127.0.0.1" + given
-	}
+	given := onlyAPort.ReplaceAllString(string(text), "127.0.0.1:$1")
 	if !strings.Contains(given, "://") {
 		given = "http://" + given
 	}

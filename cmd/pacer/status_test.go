@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"example.com/pacer"
 )
@@ -27,6 +28,14 @@ func TestStatusInAPipe(t *testing.T) {
 	assert.Regexp(t, `^{"scopes":\[{"host":.*"label":"acme","waiting":2,"cause":"quota","empty_in":\d+.*"kind":"published"`, json)
 	p.await(`pacer: backlog.*waiting=2`)
 	assert.NotContains(t, json+p.output(), "SECRET")
+}
+
+func TestStatusTakesAPortForLoopback(t *testing.T) {
+	for _, given := range []string{"9464", ":9464", "0.0.0.0:9464", "http://[::]:9464/metrics"} {
+		var address metricsURL
+		require.NoError(t, address.UnmarshalText([]byte(given)))
+		assert.Equal(t, "http://127.0.0.1:9464", address.root, given)
+	}
 }
 
 func TestStatusOfSomethingElse(t *testing.T) {

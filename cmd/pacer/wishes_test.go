@@ -40,16 +40,25 @@ func TestAMistypedWishIsRefused(t *testing.T) {
 	}
 }
 
-func TestARequestGivesItsLongestWaitAndCost(t *testing.T) {
+func TestARequestGivesItsLongestWait(t *testing.T) {
 	p, api := startSpentProxy(t)
 	for _, wait := range []string{"0", "30", "59 m"} {
 		assert.Contains(t, get(t, p.url, "Pacer-Max-Wait", wait).body, "the quota is spent")
 	}
-	assert.Contains(t, get(t, p.url, "Pacer-Cost", "5").body, "costs more than the quota holds")
 	assert.Len(t, api.Requests(), 1)
 
 	get(t, p.url, "Pacer-Unpaced", "True")
 	assert.Len(t, api.Requests(), 2)
+}
+
+func TestACostThatCanNeverFitIsNotToldToComeBack(t *testing.T) {
+	p, api := startSpentProxy(t)
+	got := get(t, p.url, "Pacer-Cost", "5")
+	assert.Equal(t, 429, got.StatusCode)
+	assert.Regexp(t, "cost_exceeds_limit.*costs more than the quota holds", got.body)
+	assert.Equal(t, "false", got.Header.Get("X-Should-Retry"))
+	assert.NotContains(t, got.Header, "Retry-After")
+	assert.Len(t, api.Requests(), 1)
 }
 
 func TestARequestGivesItsPriority(t *testing.T) {
