@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -141,10 +143,29 @@ func (g *gateway) reloadOn(ctx context.Context, hangups <-chan os.Signal, path s
 
 // ServeHTTP forwards a request that the limiter has admitted, and put its headers on.
 func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	r, err := withShortBodyRead(r)
+	if err != nil {
+		g.forwarder.fail(w, r, errBrokenBody)
+		return
+	}
 	// ReverseProxy would add the upstream's headers to ours, or wipe ours after a 1xx.
 	e := &gatewayExchange{g, maps.Clone(w.Header())}
 	clear(w.Header())
 	g.forwarder.forward(w, r, e)
+}
+
+// shortBody is what fits in net/http's write buffer after a usual head.
+const shortBody = 3 << 10
+
+// withShortBodyRead lets a short body leave in one write with its head. One that streams takes two.
+func withShortBodyRead(r *http.Request) (*http.Request, error) {
+	if r.ContentLength <= 0 || r.ContentLength > shortBody || r.Header["Expect"] != nil { // which is the upstream's to answer
+		return r, nil
+	}
+	body, read := make([]byte, r.ContentLength), *r
+	_, err := io.ReadFull(r.Body, body)
+	read.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+	return &read, err
 }
 
 type gatewayExchange struct {
@@ -152,7 +173,10 @@ type gatewayExchange struct {
 	quotaHeaders http.Header
 }
 
-func (e *gatewayExchange) sending(r *httputil.ProxyRequest) { setForwardingHeaders(r, e.file.Load()) }
+func (e *gatewayExchange) sending(r *httputil.ProxyRequest) {
+	r.Out.GetBody = nil // or net/http would repeat a write with an idempotency key, which is the client's to decide
+	setForwardingHeaders(r, e.file.Load())
+}
 
 // answered makes paths of links, because what the client calls the gateway is only the client's word.
 func (e *gatewayExchange) answered(response *http.Response) {

@@ -238,3 +238,26 @@ func TestGatewayDoesNotBlameTheUpstreamForABrokenBody(t *testing.T) {
 	assert.Equal(t, "2", got.Header.Get("X-RateLimit-Remaining"))
 	assert.NotContains(t, p.output(), "upstream")
 }
+
+func TestGatewayDoesNotSendAShortBodyThatBrokeOff(t *testing.T) {
+	p := startGateway(t, threeADay, func(http.ResponseWriter, *http.Request) { t.Error("the upstream was called") })
+	conn := p.dial(strings.TrimSuffix(sizedPost("whole"), "le"))
+	require.NoError(t, closeWrite(conn))
+	got := readAnswer(t, conn)
+	assert.Equal(t, 400, got.StatusCode)
+	assert.Equal(t, "2", got.Header.Get("X-RateLimit-Remaining"))
+}
+
+func TestGatewaySendsAShortBodyOnce(t *testing.T) {
+	bodies := make(chan string, 3)
+	p := startGateway(t, threeADay, func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		if bodies <- string(body); r.URL.Path == "/cut" {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	assert.Equal(t, 200, send(t, "POST", p.url, "first").StatusCode)
+	assert.Equal(t, 502, send(t, "POST", p.url+"/cut", "second", "Idempotency-Key", "1").StatusCode)
+	require.Len(t, bodies, 2)
+	assert.Equal(t, []string{"first", "second"}, []string{<-bodies, <-bodies})
+}
