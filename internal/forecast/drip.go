@@ -30,9 +30,8 @@ type point struct {
 var nowhere = point{edge: math.Inf(1)}
 
 const (
-	// These keep a forecast behind the truth. A rate that the reset gives, in whole requests, needs less of that.
+	// dripCaution keeps a forecast behind the truth.
 	dripCaution = 0.9
-	fillCaution = 0.96
 
 	// missFactor is what a probe that falls short leaves of a rate.
 	missFactor = 0.8
@@ -60,17 +59,9 @@ func (f *Forecast) dripRate() float64 {
 	return 0
 }
 
-// caution returns the part of the drip's rate that is counted on.
-func (f *Forecast) caution() float64 {
-	if f.shape == fills && f.price.costs == Exact {
-		return fillCaution
-	}
-	return dripCaution
-}
-
 // dripsTo returns when the drip raises the edge to need, given what was sent since the level was seen.
 func (f *Forecast) dripsTo(need float64) instant {
-	rate, room := f.caution()*f.dripRate()/f.Price(), f.room()
+	rate, room := dripCaution*f.dripRate()/f.Price(), f.room()
 	edge, at := f.Edge(), f.level.left
 	sent := f.sent.sentBy(at)
 	for _, m := range f.sent.marks[f.sent.after(at):] {

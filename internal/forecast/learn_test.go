@@ -75,9 +75,29 @@ func TestNoLumpIsExpectedBeforeAResetThatCountsDown(t *testing.T) {
 	}
 }
 
-func TestARateThatTheResetGivesIsFollowedMoreClosely(t *testing.T) {
-	stated, measured := trusted(fills, Exact), trusted(drips, Exact)
-	stated.drip.measured, measured.drip.measured = 2, 2
-	stated.level, measured.level = level{left: t0, counted: 10}, level{left: t0, counted: 10}
-	assert.Less(t, stated.dripsTo(11), measured.dripsTo(11))
+func TestAWindowThatIsMeasuredJustShortOfARoundLengthIsRounded(t *testing.T) {
+	for measured, want := range map[time.Duration]time.Duration{58400: 60, 60900: 60, 52000: 52, 13200: 13, 4100: 4} {
+		assert.Equal(t, want*time.Second, rounded(measured*time.Millisecond))
+	}
+}
+
+func TestACrowdThatKeepsWinningSlowsAndScattersTheProbes(t *testing.T) {
+	for misses, yields := range map[int]bool{0: false, maxMisses: true} {
+		f, left := trusted(onlyLumps, Shared), t0.Add(time.Second)
+		f.misses = misses
+		f.Learn(&Answer{
+			Left: left, Back: left, Verdict: Spent, RetryAt: left.Add(time.Second), Size: 10, Reset: -1, Luck: 0.5,
+			Charge: Charge{Weight: 1, Basis: AsProbe},
+		}, 10, 10)
+		assert.Equal(t, yields, f.period.length > 5*time.Second, misses)
+		assert.Equal(t, yields, f.scatter(&Claim{MaxScatter: time.Minute}) > 0, misses)
+	}
+}
+
+func TestNoPriceIsLearnedWhileALogGivesCreditBack(t *testing.T) {
+	for reset, learns := range map[time.Duration]bool{10 * time.Millisecond: false, 4 * time.Second: true} {
+		f, left := trusted(lumps, Estimated), t0.Add(time.Second)
+		f.Observe(&Answer{Left: left, Back: left, Size: 10, Remaining: 9, Reset: reset, AnsweredNow: 11, Charge: Charge{Weight: 1}})
+		assert.Equal(t, learns, f.price.samples > 0, reset)
+	}
 }

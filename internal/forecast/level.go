@@ -39,12 +39,18 @@ func (f *Forecast) Observe(a *Answer) {
 	switch {
 	case a.Basis == Uncharged && f.price.samples == 0:
 		f.price.guess(a, f.size-f.level.remaining)
-	case !telling:
+	case !telling, f.returning(a):
 	case a.Verdict != Admitted:
 		f.price.add(a, spent, weight-a.Weight)
 	default:
 		f.price.add(a, spent, weight-a.Padding)
 	}
+}
+
+// returning reports whether a log is giving old spends back right now, which hides what the new ones take.
+func (f *Forecast) returning(a *Answer) bool {
+	imminent := a.Reset >= 0 && a.Reset+a.Rounding < overtaking
+	return imminent && f.shape > still && f.shape != fills && f.longest > shortPeriod
 }
 
 // follow moves the level by an answer. It returns how much was spent since the

@@ -69,8 +69,21 @@ func (f *Forecast) stretchBlind(s *sighting) {
 	if f.price.costs != Exact {
 		age = min(age, wait/burstPart)
 	}
-	f.period.length = max(f.period.length, min(age+wait+jitter, maxBlind).Truncate(time.Second)) // Retry-After is rounded up
-	f.longest = max(f.longest, f.period.length)
+	p := &f.period
+	p.length = max(p.length, rounded(min(age+wait+jitter, maxBlind)))
+	if f.outnumbered() && s.Basis == AsProbe && s.Left >= f.missedAt && wait < p.length/2+jitter {
+		p.length = min(p.length*5/4, maxBlind) // a short wait tells nothing of the period, so only slowing down ends the race
+	}
+	f.longest = max(f.longest, p.length)
+}
+
+// rounded returns the likeliest length of a window that was measured from a little after it began, to a Retry-After.
+func rounded(measured time.Duration) time.Duration {
+	length := measured.Truncate(time.Second) // Retry-After is rounded up
+	if round := (length + roundPeriod - 1).Truncate(roundPeriod); round-length <= round/25 {
+		return round
+	}
+	return length
 }
 
 // trial returns the length to try next, which is the present one if none is worth trying.

@@ -115,7 +115,7 @@ const (
 // credit spent meanwhile takes to return. A log's may move but keeps its length, and a sliding counter's jumps.
 func (f *Forecast) recedes(s *sighting) bool {
 	near := &f.nearest
-	if s.Left.Add(f.margin()) >= near.reset.earliest || s.reset.earliest < near.reset.earliest {
+	if s.Left.Add(max(f.margin(), jitter)) >= near.reset.earliest || s.reset.earliest < near.reset.earliest {
 		*near = *s
 	}
 	moved := s.reset.earliest.Sub(near.reset.earliest) - 2*s.Rounding - f.margin()

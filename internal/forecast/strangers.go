@@ -56,12 +56,15 @@ func (c *crowding) robbed(longestReset time.Duration) {
 	*c = min(max(crowdingGrowth**c, token/2), maxCrowding*token)
 }
 
+// outnumbered reports whether strangers keep getting there first.
+func (f *Forecast) outnumbered() bool { return f.price.costs == Shared && f.misses >= maxMisses }
+
 // plentiful reports whether a reset has been seen to bring more than a token or so.
 func (f *Forecast) plentiful() bool { return f.drip.brought >= plenty }
 
 // scatter returns how long to put off a probe, so that it does not meet the strangers'.
 func (f *Forecast) scatter(c *Claim) time.Duration {
-	if f.price.costs != Shared || f.told() {
+	if f.price.costs != Shared || f.told() && (f.plentiful() || !f.outnumbered()) { // a crowd is told of the same token
 		return 0
 	}
 	spread := max(min(f.longest/20, 5*jitter), time.Duration(f.crowding))
