@@ -68,7 +68,8 @@ func (f *Forecast) dripsTo(need float64) instant {
 		edge = min(edge+rate*m.at.Sub(at).Seconds(), sent+room) // a full bucket overflows
 		at, sent = m.at, m.sent
 	}
-	return at.Add(f.margin() + clock.Seconds((need-edge)/rate) - clock.Seconds((edge-need)/rate))
+	margin := max(f.margin(), min(2*jitter, clock.Seconds(room/8/rate))) // generous, where the bucket has room to keep what that leaves
+	return at.Add(margin + clock.Seconds((need-edge)/rate) - clock.Seconds((edge-need)/rate))
 }
 
 // imply notes the rate that an answer's reset suggests. A short reset is too coarse to tell.

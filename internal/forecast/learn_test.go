@@ -101,3 +101,11 @@ func TestNoPriceIsLearnedWhileALogGivesCreditBack(t *testing.T) {
 		assert.Equal(t, learns, f.price.samples > 0, reset)
 	}
 }
+
+func TestABucketWithRoomToSpareGetsAWiderMargin(t *testing.T) {
+	for rate, want := range map[float64]time.Duration{2: 2 * jitter, 50: jitter} {
+		f := trusted(drips, Exact)
+		f.drip.measured, f.level = rate, level{left: t0, counted: 10}
+		assert.Equal(t, t0.Add(want), f.dripsTo(10), rate)
+	}
+}
