@@ -3,6 +3,7 @@ package pacer
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"example.com/pacer/internal/body"
@@ -54,7 +55,9 @@ func (c *call) learn() {
 		o.status, o.report = c.resp.StatusCode, c.readAnswer(now)
 		o.cached = o.report.Cached
 	}
-	if c.demanded = c.demandedWait(); c.demanded > 0 {
+	if c.demanded = c.demandedWait(); c.demanded > 0 && c.tooDearToWaitFor() {
+		o.report.Final = true
+	} else if c.demanded > 0 {
 		o.pause = o.back.Add(pauseFor(c.demanded, c.longestWait(), c.t.rand.Float64()))
 	}
 	c.stage = stageSettled
@@ -65,6 +68,13 @@ func (c *call) learn() {
 	if o.report.Refused {
 		c.emit(Event{Kind: EventRefusal, Wait: o.report.RetryAfter})
 	}
+}
+
+// tooDearToWaitFor reports whether a refusal's wait is for this request's own stated cost, and
+// it cannot wait. To save up for it would only hold back cheaper ones.
+func (c *call) tooDearToWaitFor() bool {
+	dear := func(q dialect.Quota) bool { return q.Upfront > q.Remaining && q.Remaining > 0 }
+	return slices.ContainsFunc(c.outcome.report.Quotas, dear) && c.demanded > c.longestWait()
 }
 
 func (c *call) readAnswer(now time.Time) dialect.Report {

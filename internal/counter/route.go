@@ -35,10 +35,16 @@ func resourceOf(t *request.Target) uint32 {
 	return t.ID
 }
 
-// A Fee is what the server last said that a route's request takes from a counter, or zeros.
+// A Fee is what the server says that a route's request takes from a counter, or zeros.
 type Fee struct {
 	Cost    float64
 	Upfront float64 // had to be there for it to be let in, though less may be spent
+}
+
+// next returns the fee to expect after the latest. It at most doubles: in GraphQL
+// all queries share a route, and a dear one must not price out the cheap ones.
+func (f Fee) next(latest Fee) Fee {
+	return Fee{Cost: min(latest.Cost, cmp.Or(2*f.Cost, latest.Cost)), Upfront: min(latest.Upfront, cmp.Or(2*f.Upfront, latest.Upfront))}
 }
 
 // A link ties a route to one of its counters.

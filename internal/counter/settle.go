@@ -114,7 +114,7 @@ func (l *lesson) read(r *Reading, own *book) {
 	}
 	c := l.counterOf(r, s, p)
 	k, linked := p.route.attach(c)
-	k.fee, s.unpaid = r.Fee, slices.Contains(l.Unpaid, c.id)
+	k.fee, s.unpaid = k.fee.next(r.Fee), slices.Contains(l.Unpaid, c.id)
 
 	c.trail.measure(s, r.Quota.Limit)
 	toll := &k.toll
