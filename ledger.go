@@ -154,7 +154,7 @@ func (l *ledger) checkRefusals(d *demand, own *limits, now instant) hold {
 func (d *demand) forBook(own *limits) refusal.Request {
 	return refusal.Request{
 		Group: d.group, Waited: d.waited, Attempts: d.attempts, Hurried: d.hurried,
-		Lost: d.lost, Belief: own.belief(), Patience: d.guessUntil,
+		Lost: d.lost, Starved: d.starved, Belief: own.belief(), Patience: d.guessUntil,
 	}
 }
 

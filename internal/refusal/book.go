@@ -35,6 +35,7 @@ type Request struct {
 	Attempts int           // that it has made
 	Hurried  bool          // it would fail if it waited
 	Lost     int           // calls that have run out of time in the queue since one last left
+	Starved  bool          // calls have been lost, one after another, for a while
 	Belief   time.Duration // a longer pause is tested this often
 
 	// Patience is until when a guess may hold it back, or 0 for as long as it takes.
@@ -173,7 +174,7 @@ func (b *Book) Settle(t Ticket, a Answer) {
 	if len(b.pauses.list) > 0 {
 		b.layout++ // a test has ended
 	}
-	if a.Verdict != Unknown && a.Pause != 0 && b.flying.total == 0 && !b.pauses.personal {
+	if a.Verdict != Unknown && a.Pause != 0 && b.flying.total == 0 && b.pauses.personal == 0 {
 		b.pauses.lookout.needed = a.Pause
 	}
 }
@@ -202,7 +203,7 @@ func (b *Book) admitted(t *Ticket, a *Answer) {
 	for _, bl := range b.blames {
 		bl.witness(t.group, t.left)
 		if bl.group.Holds(t.group) {
-			bl.admitted(b.placed(t, bl))
+			bl.admitted(b.placed(t, bl), t.attempts > 0)
 		}
 	}
 }
@@ -212,11 +213,11 @@ func (b *Book) refused(t *Ticket, a *Answer) {
 	b.recent.refused(t.group)
 	beside := max(t.beside-(b.refusals-t.refusals), bl.inFlight) // those that were refused too took no place
 	b.refusals++
-	crowded := bl.refused(refusal{sending: b.placed(t, bl), Answer: new(*a), group: t.group, attempts: t.attempts, beside: beside})
+	alone := bl.refused(refusal{sending: b.placed(t, bl), Answer: new(*a), group: t.group, attempts: t.attempts, beside: beside})
 	if bl.spell.broken = bl.spell.broken || bl.isBroken(); bl.spell.broken {
 		b.pauses.remove(func(p pause) bool { return bl.group.Holds(p.group) })
 		b.layout++
-	} else if a.Pause != 0 && !crowded {
+	} else if a.Pause != 0 && !alone {
 		b.pause(bl, t, a)
 	}
 }
@@ -236,7 +237,7 @@ func (b *Book) pause(bl *blame, t *Ticket, a *Answer) {
 	if bl.limit == nil && bl.run.ordinal == 0 { // so far, it may be only a few objects that are limited
 		refused = t.group
 	}
-	b.pauses.add(group, refused, t, a)
+	b.pauses.add(group, refused, a.Verdict == Overloaded || !bl.spell.blocks && !a.Shared && !a.Global, t, a)
 	b.layout++
 }
 

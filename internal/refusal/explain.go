@@ -8,9 +8,9 @@ import (
 
 // endSpell closes the spell and the run before it, now that opener has been admitted.
 func (q *inquiry) endSpell(opener sending) {
-	s := q.spell
+	s, futile := q.spell, q.endsFutileSpell(opener)
 	q.spell, s.closed, s.hope = spell{}, min(s.closed, opener.left), min(s.hope, opener.left)
-	if s.broken || !s.blocks && !s.long() {
+	if s.broken || futile || !s.blocks && !s.long() {
 		return // it says nothing of a limit
 	}
 	after := q.sent - opener.place + 1

@@ -41,11 +41,12 @@ const (
 // An inquiry finds out why the requests of a blame are refused. This file
 // tells spells from noise, and explain.go says what each spell shows.
 type inquiry struct {
-	limit  limit   // or nil, while refusals are noise
-	proof  int     // spells that a limit has explained
-	passed *window // that a scout has just got past, or nil
-	noise  noise
-	spell  spell
+	limit    limit   // or nil, while refusals are noise
+	proof    int     // spells that a limit has explained
+	passed   *window // that a scout has just got past, or nil
+	noise    noise
+	spell    spell
+	futility futility
 
 	run, past, older run
 	log              sendLog
@@ -102,7 +103,7 @@ func (q *inquiry) check(r *Request, now clock.Instant) Hold {
 
 func (q *inquiry) hold(r *Request, now clock.Instant) Hold {
 	switch s := &q.spell; {
-	case s.broken:
+	case s.broken, q.excuses(r):
 		return Hold{}
 	case s.blocks:
 		at := s.nextProbe(q.lastSent, q.run.from, r.desperate())
@@ -185,7 +186,8 @@ func (q *inquiry) ended(left clock.Instant, v Verdict) {
 	}
 }
 
-func (q *inquiry) admitted(s sending) {
+func (q *inquiry) admitted(s sending, retry bool) {
+	q.futility.admit(retry)
 	if q.spell.endedBy(s) {
 		if probe := q.spell.probe; probe.left != 0 && probe.left < s.left {
 			s = probe
@@ -203,12 +205,16 @@ func (q *inquiry) takeBack(left clock.Instant) {
 	}
 }
 
-// refused learns from r, and reports whether it came only because too many were in flight.
-func (q *inquiry) refused(r refusal) (crowded bool) {
+// refused learns from r, and reports whether it is no reason for others to wait: it was
+// for its request's own sake, or came only because too many were in flight.
+func (q *inquiry) refused(r refusal) (alone bool) {
 	q.takeBack(r.left)
 	q.refusals, q.lastRefused = q.refusals+1, r.Back
 	c, capped := q.limit.(*concurrency)
+	q.futility.refuse(r.attempts, q.spell.newcomers)
 	switch {
+	case r.attempts > 0 && q.retriesAreFutile():
+		return true
 	case r.left < q.decided:
 		return capped
 	case r.attempts >= oftenRefused && !q.spell.begun():

@@ -18,6 +18,9 @@ type pause struct {
 	until    clock.Instant
 	refusals int
 
+	began clock.Instant
+	loose bool // it is a guess at an outage's end, or too few have been refused to show that all would be
+
 	state pauseState
 	set   clock.Instant // or when its latest test left
 }
@@ -34,8 +37,9 @@ const (
 type pauses struct {
 	list []pause
 
-	// personal says that others have been admitted during a stated wait, so that the next may not be about them either.
-	personal bool
+	// personal counts the stated waits during which others were admitted, less the tests that were refused.
+	// While there are any, the next wait may not be about the others either.
+	personal int
 	doubted  bool // see doubt
 
 	lookout lookout
@@ -55,6 +59,12 @@ const (
 	// headStart lets the refused request back into the queue before the others go.
 	headStart = time.Millisecond
 
+	// mostPersonal tests that are refused confirm any pause.
+	mostPersonal = 3
+
+	// firstRetest is the least time between tests of a pause that is costing calls.
+	firstRetest = time.Second
+
 	// lookoutTime is how long a lookout that is not refused holds up the rest.
 	lookoutTime = 250 * time.Millisecond
 )
@@ -62,7 +72,7 @@ const (
 func (ps *pauses) check(r *Request, recent census, now clock.Instant) (h Hold) {
 	for i := range ps.list {
 		if p := &ps.list[i]; p.group.Holds(r.Group) && now.Sub(p.set) < r.Belief {
-			h.extend(p.check(r, ps.personal, recent, now))
+			h.extend(p.check(r, ps.personal > 0, recent, now))
 		}
 	}
 	if l := ps.lookout; l.left != 0 && now < l.needed {
@@ -76,10 +86,16 @@ func (p *pause) check(r *Request, personal bool, recent census, now clock.Instan
 		return Hold{Kind: Pause, Until: r.guess(p.until.Add(headStart))}
 	}
 	mayBeChance := p.state == untested && p.refusals == 1 && recent.healthy(r.Group)
-	if p.state == untested && personal || p.spares(r.Group, recent) || mayBeChance && r.desperate() {
+	if p.state == untested && personal || p.spares(r.Group, recent) || mayBeChance && r.desperate() || r.Starved && p.dueForTest(now) {
 		return Hold{}
 	}
 	return Hold{Kind: Pause, Until: p.until, Firm: p.state != underTest && !mayBeChance}
+}
+
+// dueForTest reports whether a pause that is costing calls should be tested again. Tests grow rarer, as probes do.
+func (p *pause) dueForTest(now clock.Instant) bool {
+	stood := p.set.Sub(p.began)
+	return p.loose && p.state != underTest && now.Sub(p.set) >= max(min(stood, outageGap), stood/8, firstRetest)
 }
 
 // spares reports whether g may test the pause, as its sort has been healthy and it is not sure to be refused.
@@ -121,22 +137,31 @@ func (ps *pauses) ended(t *Ticket, v Verdict) {
 		if p := &ps.list[i]; p.testedBy(t) && v == Unknown {
 			p.state = untested
 		} else if p.testedBy(t) {
-			p.state, ps.personal = confirmed, false
+			p.state = ps.failedTest(p.loose)
 		}
 	}
 	ps.lookout = lookout{}
 }
 
+// failedTest returns the state of a pause whose test was refused. That may have been for the request's own sake too.
+func (ps *pauses) failedTest(loose bool) pauseState {
+	if ps.personal--; ps.personal > 0 && loose {
+		return untested
+	}
+	ps.personal = 0
+	return confirmed
+}
+
 // add pauses g for t's refusal, in place of the pauses that this outdates.
-func (ps *pauses) add(g, refused request.Group, t *Ticket, a *Answer) {
-	p := pause{group: g, refused: refused, after: overtakenBy(t.left, a.Back), until: a.Pause, set: a.Back, refusals: 1}
+func (ps *pauses) add(g, refused request.Group, loose bool, t *Ticket, a *Answer) {
+	p := pause{group: g, refused: refused, after: overtakenBy(t.left, a.Back), until: a.Pause, began: a.Back, set: a.Back, refusals: 1, loose: loose}
 	if a.Global {
 		p.state = confirmed
 	}
 	ps.remove(func(old pause) bool {
 		switch {
 		case old.testedBy(t): // the new word is the better, even if its wait is shorter
-			p.group, p.state, ps.personal = p.group.Join(old.group), confirmed, false
+			p.group, p.state = p.group.Join(old.group), ps.failedTest(loose)
 		case old.group == g:
 			p.until, p.after, p.state = max(p.until, old.until), max(p.after, old.after), max(p.state, old.state)
 			if old.state == underTest {
@@ -145,7 +170,9 @@ func (ps *pauses) add(g, refused request.Group, t *Ticket, a *Answer) {
 		case !g.Holds(old.group) || old.until > p.until:
 			return false
 		}
-		p.refusals += old.refusals
+		if p.refusals += old.refusals; old.until > a.Back {
+			p.began = min(p.began, old.began)
+		}
 		return true
 	})
 	ps.push(p)
@@ -175,7 +202,7 @@ func (ps *pauses) adopt(r Ruling, now clock.Instant) bool {
 // doubt has the next pause tested, once. A wait that is always the same may be no more than a figure of speech.
 func (ps *pauses) doubt() {
 	if !ps.doubted {
-		ps.personal, ps.doubted = true, true
+		ps.personal, ps.doubted = max(ps.personal, 1), true
 	}
 }
 
@@ -184,7 +211,9 @@ func (ps *pauses) admitted(t *Ticket, now clock.Instant) bool {
 	ps.lookout = lookout{}
 	return ps.remove(func(p pause) bool {
 		needless := p.group.Holds(t.group) && (t.left > p.after || p.testedBy(t))
-		ps.personal = ps.personal || needless && now < p.until
+		if needless && now < p.until {
+			ps.personal = min(ps.personal+1, mostPersonal)
+		}
 		return needless
 	})
 }

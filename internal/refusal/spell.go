@@ -37,6 +37,7 @@ type spell struct {
 	first, last sending
 	core        request.Group // what they have in common
 	refusals    int
+	newcomers   int           // those of first attempts
 	overloaded  bool          // the last was a 5xx
 	fewest      int           // in flight beside a refusal
 	wait        time.Duration // that the last one stated
@@ -90,6 +91,9 @@ func (s *spell) add(r refusal) {
 		s.probe = sending{}
 	}
 	s.refusals, s.core = s.refusals+1, s.core.Join(r.group)
+	if r.attempts == 0 {
+		s.newcomers++
+	}
 	s.overloaded, s.fewest, s.took = r.Verdict == Overloaded, min(s.fewest, r.beside), max(s.took-s.took/8, r.Back.Sub(r.left))
 	s.closed = max(s.closed, r.left.Add(max(r.Wait-time.Second, 0))) // a stated wait is rounded up
 	if s.opens != 0 && r.left >= s.opens {
