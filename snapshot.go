@@ -155,13 +155,14 @@ func (s *scope) state() ScopeState {
 	}
 	state.EmptyIn = shown(state.EmptyIn)
 	for _, l := range o.General {
-		state.Limits, state.Paused = append(state.Limits, o.stateOf(l, quotaOfLimit(l))), max(state.Paused, l.Lasts)
+		state.Limits = append(state.Limits, stateOf(l, explain.Whom(l.Group, &s.t.models), quotaOfLimit(l)))
+		state.Paused = max(state.Paused, l.Lasts)
 	}
 	for _, a := range o.worthListing() {
 		q := o.quotaOf(a)
 		state.Quotas = append(state.Quotas, q)
 		q.Name, q.Unit = explain.Name(q.Name), explain.Name(q.Unit)
-		state.Limits = append(state.Limits, o.stateOf(o.limitOf(a), q))
+		state.Limits = append(state.Limits, stateOf(o.limitOf(a), o.whoSpends(a), q))
 	}
 	slices.SortStableFunc(state.Limits, func(a, b LimitState) int { return cmp.Compare(b.Waiting, a.Waiting) })
 	return state
@@ -248,9 +249,17 @@ func (o *outlook) limitOf(a *account) *explain.Limit {
 	return o.published[a]
 }
 
-func (o *outlook) stateOf(l *explain.Limit, q Quota) LimitState {
+func (o *outlook) whoSpends(a *account) string {
+	group, all := a.counter.Spenders()
+	if !all {
+		return explain.Some(group, &o.scope.t.models)
+	}
+	return explain.Whom(group, &o.scope.t.models)
+}
+
+func stateOf(l *explain.Limit, whom string, q Quota) LimitState {
 	return LimitState{
-		Kind: LimitKind(l.Source), Whom: explain.Whom(l.Group, &o.scope.t.models), Quota: q,
+		Kind: LimitKind(l.Source), Whom: whom, Quota: q,
 		Refusals: l.Refusals, Rate: l.Rate, Waiting: l.Waiting, EmptyIn: shown(l.Empty),
 	}
 }

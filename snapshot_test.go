@@ -143,6 +143,25 @@ func TestScopesCanBeToldApart(t *testing.T) {
 	assert.Equal(t, ids(), ids(), "in another Transport")
 }
 
+func TestSnapshotTellsWhoSpendsAQuota(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		api := pacertest.NewServer(t, pacertest.GitHub(server.PerHour(5000), server.PerMinute(30)), pacertest.InMemory())
+		rt := pacer.NewTransport(api.Transport())
+		whomAfter := func(paths ...string) map[string]string {
+			for _, path := range paths {
+				requireOK(t, get(t.Context(), rt, api.URL+path))
+			}
+			whom := map[string]string{}
+			for _, l := range rt.Snapshot()[0].Limits {
+				whom[l.Name] = l.Whom
+			}
+			return whom
+		}
+		assert.Equal(t, map[string]string{"core": "all requests"}, whomAfter("/user", "/repos/a/b"))
+		assert.Equal(t, map[string]string{"core": "some requests", "search": "/search"}, whomAfter("/search/code", "/search/issues"))
+	})
+}
+
 func TestSnapshotNamesModels(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		rt := pacer.NewTransport(newWire(leaving(50)))

@@ -70,6 +70,14 @@ func Whom(g request.Group, models *Models) string {
 	return "all requests"
 }
 
+// Some describes a part of a group.
+func Some(g request.Group, models *Models) string {
+	if whom := Whom(g, models); !strings.HasSuffix(whom, " requests") {
+		return "some of " + whom
+	}
+	return "some requests"
+}
+
 // none is the value of a trait that a request lacks, such as the id of a path with none.
 const none = 1
 
