@@ -158,16 +158,18 @@ const loggedBacklogs = 5
 func (t *Transport) logBacklogs() {
 	var busy []ScopeState
 	for _, s := range t.scopes.all() {
-		if s.waiting() > 0 {
+		if s.hasBacklog() {
 			busy = append(busy, s.state())
 		}
 	}
-	slices.SortFunc(busy, func(a, b ScopeState) int { return cmp.Or(cmp.Compare(b.Waiting, a.Waiting), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(busy, func(a, b ScopeState) int {
+		return cmp.Or(cmp.Compare(b.heldBack(), a.heldBack()), cmp.Compare(a.ID, b.ID))
+	})
 	others := 0
 	for i, s := range busy {
 		if i >= loggedBacklogs {
-			others += s.Waiting
-		} else if s.Waiting > 0 {
+			others += s.heldBack()
+		} else if s.heldBack() > 0 {
 			t.logger.LogAttrs(context.Background(), slog.LevelInfo, "pacer: backlog", s.backlogAttrs()...)
 		}
 	}
@@ -178,6 +180,9 @@ func (t *Transport) logBacklogs() {
 
 func (s *ScopeState) backlogAttrs() []slog.Attr {
 	attrs := []slog.Attr{slog.String("host", s.Host), slog.Int("waiting", s.Waiting), slog.String("cause", string(s.Cause))}
+	if s.Retrying > 0 {
+		attrs = append(attrs, slog.Int("retrying", s.Retrying))
+	}
 	if s.EmptyIn != Unknown {
 		attrs = append(attrs, slog.Duration("empty_in", explain.Round(s.EmptyIn)))
 	}

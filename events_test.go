@@ -136,6 +136,27 @@ func TestABacklogIsLoggedNowAndThen(t *testing.T) {
 	})
 }
 
+func TestRetriesThatAreNotYetDueAreABacklog(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := &logLines{}
+		rt := pacer.NewTransport(newWire(replyOK, after(time.Millisecond, refuse("60")), after(time.Millisecond, refuse("60")), replyOK), log.option())
+		requireOK(t, get(t.Context(), rt, apiURL))
+		first, second := start(t.Context(), rt, apiURL), start(t.Context(), rt, apiURL)
+		time.Sleep(10 * time.Second)
+
+		scope := rt.Snapshot()[0]
+		assert.Equal(t, []int{0, 2}, []int{scope.Waiting, scope.Retrying})
+		assert.Equal(t, pacer.CausePause, scope.Cause)
+		requireBetween(t, scope.EmptyIn, 50*time.Second, time.Minute)
+		assert.Regexp(t, `pacer: backlog.* cause=pause retrying=2 empty_in=`, strings.Join(log.all(), ""))
+
+		requireOK(t, <-first)
+		requireOK(t, <-second)
+		assert.Zero(t, rt.Snapshot()[0].Retrying)
+		assert.Zero(t, rt.Snapshot()[0].EmptyIn)
+	})
+}
+
 func TestManyBacklogsShareALine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		log := &logLines{}

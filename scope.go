@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"example.com/pacer/internal/explain"
 	"example.com/pacer/internal/fleetstore"
 	"example.com/pacer/internal/queue"
 	"example.com/pacer/internal/request"
@@ -23,6 +24,8 @@ type scope struct {
 	habits habits
 	bodies request.Bodies
 	bidder slots.Bidder // guarded by the slots' lock
+
+	sleepers explain.Sleepers
 
 	users  atomic.Int64 // calls in progress
 	recent bool         // guarded by the table's lock

@@ -22,10 +22,11 @@ type ScopeState struct {
 	ID    string // eight digits of a hash of the scope, the same in every process
 	Label string // see [WithLabel]
 
-	Waiting int           // requests in the queue, which a retry joins once its own wait is over
-	Cause   Cause         // why most of them wait
-	EmptyIn time.Duration // until the last of them should have left, or Unknown
-	Paused  time.Duration // what is left of the longest pause that no quota explains
+	Waiting  int           // requests in the queue
+	Retrying int           // requests that join it once the wait before their retry is over
+	Cause    Cause         // why most of both wait
+	EmptyIn  time.Duration // until the last of them should have left, or Unknown
+	Paused   time.Duration // what is left of the longest pause that no quota explains
 
 	// Limits are all that can hold its requests back. Those that hold back the most come first.
 	// Of quotas that nobody waits for, here and in Quotas, there are the 64 with the least left.
@@ -133,11 +134,15 @@ func (s *scope) estimate(w *waiter) time.Duration {
 	return own.Empty
 }
 
-func (s *scope) waiting() int {
+// hasBacklog is false for a lone retry, which has been logged already.
+func (s *scope) hasBacklog() bool {
+	retrying, _ := s.sleepers.Count()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.queue.Len()
+	return s.queue.Len() > 0 || retrying > 1
 }
+
+func (s *ScopeState) heldBack() int { return s.Waiting + s.Retrying }
 
 func (s *scope) state() ScopeState {
 	s.mu.Lock()
@@ -146,6 +151,7 @@ func (s *scope) state() ScopeState {
 	state := ScopeState{Host: s.host, ID: s.name.id, Label: s.name.label(), Waiting: s.queue.Len()}
 	o := s.outlookLocked(s.queue.Census())
 	o.Foresee()
+	state.Retrying = o.AddSleepers(&s.sleepers)
 
 	most := 0
 	for _, l := range o.Lines {

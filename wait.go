@@ -53,6 +53,7 @@ func (c *call) sleepUntilRetry(ctx context.Context) {
 	if c.outcome.pause != 0 {
 		h.Cause = string(CausePause)
 	}
+	defer c.scope.sleepers.Add(h)()
 	c.beginWait(h)
 	timer := time.NewTimer(h.Remaining(localNow()))
 	defer timer.Stop()

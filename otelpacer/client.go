@@ -20,8 +20,8 @@ type clientInstruments struct {
 	waits                                    metric.Float64Histogram
 	refusals, retries, giveUps, fleetOutages metric.Int64Counter
 
-	queueLength, fleetFailing  metric.Int64ObservableUpDownCounter
-	quotaRemaining, quotaLimit metric.Int64ObservableGauge
+	queueLength, retrying, fleetFailing metric.Int64ObservableUpDownCounter
+	quotaRemaining, quotaLimit          metric.Int64ObservableGauge
 
 	queueEmptyIn, limitRate metric.Float64ObservableGauge
 	limitWaiting            metric.Int64ObservableUpDownCounter
@@ -47,6 +47,8 @@ func newClientInstruments(meter metric.Meter) *clientInstruments {
 			metric.WithDescription("Transports that pace alone because their fleet's store is failing."))),
 		queueLength: reported(meter.Int64ObservableUpDownCounter("pacer.client.queue.length", metric.WithUnit("{request}"),
 			metric.WithDescription("Requests that wait for their turn."))),
+		retrying: reported(meter.Int64ObservableUpDownCounter("pacer.client.retry.waiting", metric.WithUnit("{request}"),
+			metric.WithDescription("Requests whose retry is not yet due."))),
 		quotaRemaining: reported(meter.Int64ObservableGauge("pacer.client.quota.remaining", metric.WithUnit("{credit}"),
 			metric.WithDescription("What is left of a quota, for the credential with the least."))),
 		quotaLimit: reported(meter.Int64ObservableGauge("pacer.client.quota.limit", metric.WithUnit("{credit}"),
@@ -61,7 +63,7 @@ func newClientInstruments(meter metric.Meter) *clientInstruments {
 		limitRefusals: reported(meter.Int64ObservableGauge("pacer.client.limit.refusals", metric.WithUnit("{refusal}"),
 			metric.WithDescription("Refusals that the same limit rests on."))),
 	}
-	reported(meter.RegisterCallback(c.collect, c.fleetFailing, c.queueLength, c.quotaRemaining, c.quotaLimit,
+	reported(meter.RegisterCallback(c.collect, c.fleetFailing, c.queueLength, c.retrying, c.quotaRemaining, c.quotaLimit,
 		c.queueEmptyIn, c.limitWaiting, c.limitRate, c.limitRefusals))
 	return c
 }

@@ -106,6 +106,17 @@ func TestWhatHoldsAQueueBack(t *testing.T) {
 	})
 }
 
+func TestRetriesThatAreNotYetDue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b := newBackend()
+		transport := b.NewTransport(answering(httpmock.NewStringResponder(429, "").HeaderSet(http.Header{"Retry-After": {"60"}})))
+		go func() { _ = get(t.Context(), t, transport, "https://api.test/", "SECRET") }()
+		time.Sleep(10 * time.Second)
+		assert.Equal(t, series{"server.address=api.test": 1}, b.read(t, "pacer.client.retry.waiting"))
+		runtime.KeepAlive(transport)
+	})
+}
+
 func TestScopeLabelsAreBounded(t *testing.T) {
 	b := newBackend()
 	transport := b.NewTransport(answering(httpmock.NewStringResponder(429, "")), pacer.WithMaxAttempts(1),

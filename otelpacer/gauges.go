@@ -53,12 +53,14 @@ func (c *clientInstruments) collect(_ context.Context, o metric.Observer) error 
 
 // collectQueues adds the queues up. They are empty when the last is, which may not be known.
 func (c *clientInstruments) collectQueues(o metric.Observer, host *hostLabel, scopes []pacer.ScopeState) {
-	waiting, longest, known := 0, time.Duration(0), true
+	waiting, retrying, longest, known := 0, 0, time.Duration(0), true
 	for _, scope := range scopes {
-		waiting, longest, known = waiting+scope.Waiting, max(longest, scope.EmptyIn), known && scope.EmptyIn != pacer.Unknown
+		waiting, retrying = waiting+scope.Waiting, retrying+scope.Retrying
+		longest, known = max(longest, scope.EmptyIn), known && scope.EmptyIn != pacer.Unknown
 	}
 	attributes := metric.WithAttributes(host.attributes...)
 	o.ObserveInt64(c.queueLength, int64(waiting), attributes)
+	o.ObserveInt64(c.retrying, int64(retrying), attributes)
 	if known {
 		o.ObserveFloat64(c.queueEmptyIn, longest.Seconds(), attributes)
 	}

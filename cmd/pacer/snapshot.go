@@ -15,13 +15,14 @@ type snapshot struct {
 }
 
 type scopeJSON struct {
-	Host    string      `json:"host"`
-	ID      string      `json:"id"`
-	Label   string      `json:"label,omitempty"`
-	Waiting int         `json:"waiting"`
-	Cause   pacer.Cause `json:"cause,omitempty"`
-	EmptyIn *float64    `json:"empty_in"`
-	Limits  []limitJSON `json:"limits"`
+	Host     string      `json:"host"`
+	ID       string      `json:"id"`
+	Label    string      `json:"label,omitempty"`
+	Waiting  int         `json:"waiting"`
+	Retrying int         `json:"retrying"`
+	Cause    pacer.Cause `json:"cause,omitempty"`
+	EmptyIn  *float64    `json:"empty_in"`
+	Limits   []limitJSON `json:"limits"`
 }
 
 type limitJSON struct {
@@ -52,7 +53,7 @@ func newSnapshot(scopes []pacer.ScopeState) snapshot {
 				Refusals: l.Refusals, Rate: known(l.Rate, l.Rate > 0), Waiting: l.Waiting, EmptyIn: seconds(l.EmptyIn),
 			}
 		}
-		all[i] = scopeJSON{s.Host, s.ID, s.Label, s.Waiting, s.Cause, seconds(s.EmptyIn), limits}
+		all[i] = scopeJSON{s.Host, s.ID, s.Label, s.Waiting, s.Retrying, s.Cause, seconds(s.EmptyIn), limits}
 	}
 	return snapshot{all}
 }

@@ -25,7 +25,7 @@ func TestStatusInAPipe(t *testing.T) {
 		assert.Zero(t, status)
 	}
 	json := get(t, root+"/snapshot").body
-	assert.Regexp(t, `^{"scopes":\[{"host":.*"label":"acme","waiting":2,"cause":"quota","empty_in":\d+.*"kind":"published"`, json)
+	assert.Regexp(t, `^{"scopes":\[{"host":.*"label":"acme","waiting":2,"retrying":0,"cause":"quota","empty_in":\d+.*"kind":"published"`, json)
 	p.await(`pacer: backlog.*waiting=2`)
 	assert.NotContains(t, json+p.output(), "SECRET")
 }
@@ -46,6 +46,11 @@ func TestStatusOfSomethingElse(t *testing.T) {
 	p := startProxy(t, startUpstream(t, answerOK))
 	output, _ = run(t, "status", p.metricsURL())
 	assert.Equal(t, noScopes+"\n", output)
+}
+
+func TestStatusCountsRetriesAsWaiting(t *testing.T) {
+	s := newSnapshot([]pacer.ScopeState{{Host: "api.test", ID: "0", Waiting: 1, Retrying: 260, Cause: pacer.CausePause, EmptyIn: time.Minute}})
+	assert.Equal(t, "api.test 0: 261 waiting, empty in 1m (pause); 260 of them to retry\n", s.lines())
 }
 
 func TestStatusTable(t *testing.T) {

@@ -78,18 +78,24 @@ func (s snapshot) table(width int) []string {
 }
 
 func (s snapshot) busiestFirst() []scopeJSON {
-	return slices.SortedStableFunc(slices.Values(s.Scopes), func(a, b scopeJSON) int { return cmp.Compare(b.Waiting, a.Waiting) })
+	return slices.SortedStableFunc(slices.Values(s.Scopes), func(a, b scopeJSON) int { return cmp.Compare(b.heldBack(), a.heldBack()) })
 }
 
 func (s scopeJSON) name() string {
 	return explain.Printable(strings.TrimSpace(s.Host + " " + s.ID + " " + s.Label))
 }
 
+func (s scopeJSON) heldBack() int { return s.Waiting + s.Retrying }
+
 func (s scopeJSON) summary() string {
-	if s.Cause == "" {
-		return backlog(s.Waiting, s.EmptyIn)
+	text := backlog(s.heldBack(), s.EmptyIn)
+	if s.Cause != "" {
+		text += " (" + explain.Printable(string(s.Cause)) + ")"
 	}
-	return fmt.Sprintf("%s (%s)", backlog(s.Waiting, s.EmptyIn), explain.Printable(string(s.Cause)))
+	if s.Retrying > 0 {
+		text += "; " + humanize.Comma(int64(s.Retrying)) + " of them to retry"
+	}
+	return text
 }
 
 func backlog(waiting int, emptyIn *float64) string {

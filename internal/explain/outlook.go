@@ -142,6 +142,20 @@ func (o *Outlook) AddLine(g request.Group, calls int, hold queue.Hold, paced boo
 	return line
 }
 
+// AddSleepers adds a line that needs no limit, so do so after Foresee. It returns the line's length.
+func (o *Outlook) AddSleepers(s *Sleepers) int {
+	calls, hold := s.Count()
+	if calls == 0 {
+		return 0
+	}
+	line := &Line{Calls: calls, Hold: hold, Empty: hold.Remaining(o.Now)}
+	if slices.ContainsFunc(o.General, func(l *Limit) bool { return l.Source == Learned && l.Count == 0 }) { // an outage
+		line.Empty = Never
+	}
+	o.Lines = append(o.Lines, line)
+	return calls
+}
+
 // Foresee sets what each limit holds back, and when each line will have left, if no more calls come.
 func (o *Outlook) Foresee() {
 	foresee(o.Lines)
