@@ -332,9 +332,8 @@ func TestFleetCountsRoutesAndResourcesApart(t *testing.T) {
 			// No replica sees more than one counter, so none can tell by itself that there are three.
 			urlOf := func(replica int) string { return "https://api.test" + fmt.Sprintf(pattern, 'a'+replica%3) }
 			workOn(t, 170*time.Second, urlOf, newReplicas(6, &api, pacer.WithFleet(&memoryFleet{}))...)
-			// What is in flight when they are told apart is counted against the wrong one.
-			assert.GreaterOrEqual(t, len(api.admitted), 3*3*40-8)
-			assert.LessOrEqual(t, api.refused, 8)
+			assert.Len(t, api.admitted, 3*3*40)
+			assert.Zero(t, api.refused)
 		})
 	}
 }

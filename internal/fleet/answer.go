@@ -47,7 +47,7 @@ func (m *Member) Settle(r *Request, t *Ticket, a *Answer) {
 	}
 	for _, k := range t.charges {
 		p := k.purse
-		p.inFlight, p.usedAt = max(p.inFlight-k.weight, 0), a.Back
+		p.land(k.weight, a.Back)
 		switch {
 		case seen.link(&p.key.Quota) != nil:
 		case a.Complete:
@@ -59,8 +59,8 @@ func (m *Member) Settle(r *Request, t *Ticket, a *Answer) {
 			p.unsent.lost += k.weight
 		}
 	}
-	if m.limits.Stated.Count > 0 {
-		m.purse(statedKey).usedAt = a.Back
+	if m.Strict() {
+		m.purse(statedKey).land(1, a.Back)
 	}
 	if a.Complete && m.isNews(&seen, rt, t) {
 		seen.Links = slices.Clone(seen.Links)
@@ -143,17 +143,22 @@ func (m *Member) tellApart(k *link, r *reading, g *request.Group) {
 	}
 }
 
-// newRoute returns the route of a group that is on its way to the store, or nil.
+// newRoute returns the latest route of a group that is on its way to the store, or nil.
 func (m *Member) newRoute(g request.Group) *route {
-	if i := slices.IndexFunc(m.routes, func(n routeNews) bool { return n.Group == g }); i >= 0 {
-		return &m.routes[i].route
+	for i := range slices.Backward(m.routes) {
+		if m.routes[i].Group == g {
+			return &m.routes[i].route
+		}
 	}
 	return nil
 }
 
 // isNews reports whether the route that a request was sent by is not good enough for others like it.
 func (m *Member) isNews(seen *routeNews, rt *route, t *Ticket) bool {
-	if m.newRoute(seen.Group) != nil || m.view.knows(seen) {
+	if pending := m.newRoute(seen.Group); pending != nil { // answers come in any order, and a later one may tell counters apart
+		return !pending.says(&seen.route)
+	}
+	if m.view.knows(seen) {
 		return false
 	}
 	if rt == nil || rt.Group == seen.Group || t.scout || len(rt.Links) != len(seen.Links) {

@@ -130,6 +130,7 @@ func (m *Member) checkClaim(k claim, r *Request, ahead []queue.Hold, ready bool,
 		return h
 	}
 	// Nothing is left for anyone. Only an answer that somebody awaits could show otherwise.
+	p.dryAt = now
 	h.Until, h.Paused = opens, max(c.PausedUntil, p.pausedUntil()) > now
 	if h.Paused || p.exhausted(c, k.weight, now) {
 		h.Kind = queue.Firm

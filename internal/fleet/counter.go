@@ -204,16 +204,14 @@ func (c *counter) fly(f flight) {
 
 // lose notes an amount that may have been sent by a time, and will never be answered.
 func (c *counter) lose(amount float64, at clock.Instant) {
-	if c.stated() {
-		c.Spent.Spend(amount, at)
-	} else if !c.concurrent() {
+	if amount > 0 && !c.concurrent() {
 		c.Flights = append(c.Flights, flight{0, amount, at})
 	}
 }
 
-// writeOff ends the leases of a replica that went silent. Any that came to its turn may have been spent.
-func (c *counter) writeOff(id uint32, until clock.Instant) {
-	var ahead, lost float64
+// writeOff ends the leases of a replica that went silent. It returns how much of them came to its turn, and may have been spent.
+func (c *counter) writeOff(id uint32, until clock.Instant) (lost float64) {
+	var ahead float64
 	credit := c.kept + c.creditBy(until.Add(c.Period/16)) // the log has been thinned since the replica saw it
 	for _, l := range c.Leases {
 		if l.Replica == id && (l.Proven || ahead < credit) {
@@ -222,12 +220,10 @@ func (c *counter) writeOff(id uint32, until clock.Instant) {
 		ahead += l.Amount
 	}
 	c.shorten(id, ahead, true)
-	if lost > 0 {
-		c.lose(lost, until)
-	}
 	if i := slices.IndexFunc(c.Flights, func(f flight) bool { return f.Replica == id }); i >= 0 {
 		c.Flights[i].Replica = 0
 	}
+	return lost
 }
 
 // tidy drops what the facts have overtaken.

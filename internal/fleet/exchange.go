@@ -60,6 +60,7 @@ func (m *Member) Draft(now clock.Instant) (data []byte, ttl time.Duration) {
 	if m.Strict() && self.Since == 0 {
 		self.Since = now
 	}
+	r.refund(self, now)
 	m.spell.presume(r, m, now)
 	r.tidy(now, m.limits.Belief)
 	if m.spell.alone() {
@@ -67,6 +68,7 @@ func (m *Member) Draft(now clock.Instant) (data []byte, ttl time.Duration) {
 	}
 	m.keep(r, now)
 	m.tellNews(r, now)
+	m.refile(r)
 	for _, p := range m.purses {
 		m.tellPurse(r, p, now)
 	}

@@ -32,6 +32,11 @@ func (r *record) code(c *codec) {
 		for i := range r.Replicas {
 			r.Replicas[i].codeStandby(c)
 		}
+		for i := range r.Replicas {
+			if !c.reading || len(c.data) > 0 {
+				list(c, &r.Replicas[i].Charged, codeMark)
+			}
+		}
 	}
 }
 
@@ -167,6 +172,9 @@ func decode(data []byte, skew time.Duration) (r *record, ok bool) {
 // clone returns a copy that shares nothing with r.
 func (r *record) clone() *record {
 	clone := &record{r.Born, slices.Clone(r.Replicas), *r.Stated.clone(), nil, nil, slices.Clone(r.Scouts), slices.Clone(r.Rulings)}
+	for i, p := range r.Replicas {
+		clone.Replicas[i].Charged = slices.Clone(p.Charged)
+	}
 	for _, c := range r.Counters {
 		clone.Counters = append(clone.Counters, c.clone())
 	}

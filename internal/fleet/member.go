@@ -152,7 +152,6 @@ func (m *Member) Take(r *Request, now clock.Instant) Ticket {
 		t.charges = append(t.charges, charge{p, k.weight, c.proven() < k.weight})
 		m.leasing = m.leasing || !free
 		p.send(k.weight, c, now)
-		p.inFlight += k.weight
 	}
 	if now.Sub(m.readAt) > refreshAfter && (m.leasing || !m.vouched) {
 		m.wantsView = true
@@ -164,7 +163,12 @@ func (p *purse) send(weight float64, c *counter, now clock.Instant) {
 	p.sent.Forget(now.Add(-max(fairPeriods*c.span(), appetiteSpan)))
 	p.sent.Spend(weight, now)
 	p.unsent.leased += weight
+	p.inFlight += weight
 	p.weight, p.usedAt = weight, now
+}
+
+func (p *purse) land(weight float64, now clock.Instant) {
+	p.inFlight, p.usedAt = max(p.inFlight-weight, 0), now
 }
 
 // Lane returns a number that is equal for requests that spend the same counters.

@@ -22,6 +22,7 @@ type purse struct {
 	inFlight float64
 	sent     tally.Log // lately
 	usedAt   clock.Instant
+	dryAt    clock.Instant // when a request last found nothing left for anyone
 
 	weight  float64 // of the latest request
 	wanted  bool    // a request waits for it

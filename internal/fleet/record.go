@@ -8,6 +8,7 @@ import (
 	"example.com/pacer/internal/clock"
 	"example.com/pacer/internal/refusal"
 	"example.com/pacer/internal/request"
+	"example.com/pacer/internal/tally"
 )
 
 // A record is what a fleet knows of one scope. In memory its times are on the
@@ -28,6 +29,7 @@ type replica struct {
 	Seen    clock.Instant // when it last wrote
 	Until   clock.Instant // when its leases end, or 0 if it holds nothing
 	Waiting int           // requests, when it wrote
+	Charged tally.Log     // against the stated limit while it was silent, until it tells what it has spent
 	standby
 }
 
@@ -133,8 +135,9 @@ func (r *record) nextExpiry(id uint32) clock.Instant {
 func (r *record) tidy(now clock.Instant, belief time.Duration) {
 	for i := range r.Replicas {
 		if p := &r.Replicas[i]; p.Until != 0 && p.Until <= now {
-			for c := range r.all {
-				c.writeOff(p.ID, p.Until)
+			r.chargeLeases(p, p.Until)
+			for _, c := range r.Counters {
+				c.lose(c.writeOff(p.ID, p.Until), p.Until)
 			}
 			p.Until = 0
 		}
@@ -152,6 +155,24 @@ func (r *record) tidy(now clock.Instant, belief time.Duration) {
 	}
 	r.Scouts = slices.DeleteFunc(r.Scouts, func(s scout) bool { return now.Sub(s.At) > probePatience })
 	r.Rulings = slices.DeleteFunc(r.Rulings, func(x ruling) bool { return !x.stands(now, belief) })
+}
+
+// chargeLeases ends a silent replica's leases of the stated limit, and counts them as spent by a time.
+func (r *record) chargeLeases(p *replica, until clock.Instant) {
+	if lost := r.Stated.writeOff(p.ID, until); lost > 0 {
+		r.Stated.Spent.Spend(lost, until)
+		p.Charged = append(p.Charged, tally.Mark{From: until, At: until, Amount: lost})
+	}
+}
+
+// refund takes back what a replica was charged, since it is about to tell what it has spent.
+func (r *record) refund(p *replica, now clock.Instant) {
+	for _, charge := range p.Charged {
+		if now.Sub(charge.At) < r.Stated.Period {
+			r.Stated.Spent.Refund(charge.Amount, charge.At)
+		}
+	}
+	p.Charged = nil
 }
 
 // stands reports whether a ruling is still to be passed on. A pause that is

@@ -37,7 +37,7 @@ func fullRecord() *record {
 	stated := newCounter(statedKey)
 	stated.Size, stated.Period, stated.Spent = 10, time.Hour, tally.Log{{From: t0, At: t0, Amount: 3}}
 	return &record{
-		Born: 42, Replicas: []replica{{7, t0, t0.Add(3 * time.Second), 0, standby{}}}, Stated: *stated, Counters: []*counter{c},
+		Born: 42, Replicas: []replica{{7, t0, t0.Add(3 * time.Second), 0, nil, standby{}}}, Stated: *stated, Counters: []*counter{c},
 		Routes:  []route{{routeOf(items().Group), []link{{key, true, 2}}}},
 		Scouts:  []scout{{key.Owner, 7, t0}},
 		Rulings: []ruling{{refusal.Ruling{Group: key.Owner, Kind: refusal.Pause, Until: t0.Add(2 * time.Hour), Count: 1, Period: time.Second, Refusals: 3}, t0}},
@@ -62,6 +62,7 @@ func TestRecordOfVersion2Opens(t *testing.T) {
 func TestStandbysFollowTheOtherFields(t *testing.T) {
 	want := fullRecord()
 	want.Replicas[0].Waiting, want.Replicas[0].standby = 2, standby{t0.Add(-time.Hour), t0.Add(4 * time.Second), 12, 3}
+	want.Replicas[0].Charged = tally.Log{{From: t0, At: t0, Amount: 2}}
 	data := want.encode(header{t0, t0.Add(time.Hour)}, 0)
 	assert.True(t, bytes.HasPrefix(data[checksumSize:], fixture(t, "fleet-v2")[checksumSize:]))
 	r, ok := decode(data, 0)

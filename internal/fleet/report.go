@@ -32,9 +32,7 @@ func (r *report) add(later *report) {
 func (r *report) tell(c *counter, id uint32, now clock.Instant) {
 	c.shorten(id, r.leased, true)
 	c.Spent.Add(r.spent...)
-	if r.lost > 0 {
-		c.lose(r.lost, now)
-	}
+	c.lose(r.lost, now)
 	if r.reading.Back == 0 {
 		return
 	}
@@ -77,7 +75,7 @@ func (m *Member) spentReportAt(p *purse, c *counter, now clock.Instant) clock.In
 	switch {
 	case m.mayReportLate(p, c, now):
 		return p.usedAt.Add(linger)
-	case p.inFlight > crumb: // its answers may come in time for the same write
+	case p.inFlight > crumb && !c.stated(): // its answers may come in time for the same write
 		return p.usedAt.Add(2 * shortLinger)
 	}
 	return now

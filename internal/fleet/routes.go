@@ -125,13 +125,33 @@ func (r *record) learn(news routeNews) {
 	}
 }
 
+// refile moves each unsent reading whose path has since been found to have a counter of its own. What
+// was spent with it is dropped, or the counter that it was put down to would seem to have gained as much.
+func (m *Member) refile(r *record) {
+	for key, p := range m.purses {
+		read := p.unsent.reading
+		if key.Owner[request.Path] != 0 || read.Path == 0 {
+			continue
+		}
+		if key.Owner[request.Path] = read.Path; r.counter(&key) != nil || m.purses[key] != nil {
+			p.unsent.reading, p.unsent.spent, p.heard = reading{}, nil, reading{}
+			m.purse(key).unsent.reading.merge(read)
+		}
+	}
+}
+
 // knows reports whether the routes say all that news does.
 func (r *record) knows(news *routeNews) bool {
 	rt := r.nearest(&news.Group)
 	if rt == nil || rt.Group != news.Group || slices.ContainsFunc(news.gone, func(q Quota) bool { return rt.link(&q) != nil }) {
 		return false
 	}
-	return !slices.ContainsFunc(news.Links, func(k link) bool { return !rt.link(&k.Quota).says(&k) })
+	return rt.says(&news.route)
+}
+
+// says reports whether rt has all the links of other.
+func (rt *route) says(other *route) bool {
+	return !slices.ContainsFunc(other.Links, func(k link) bool { return !rt.link(&k.Quota).says(&k) })
 }
 
 // says reports whether k, which may be nil, says as much as other. A cost that varies by less than twice is no news.

@@ -42,8 +42,13 @@ func (m *Member) active(now clock.Instant) int {
 	return 1 + m.view.others(m.id, now.Add(-heartbeat-longestRound))
 }
 
+// quickestRound returns how long the store needs to take a write from each active replica.
+func (m *Member) quickestRound(now clock.Instant) time.Duration {
+	return clock.Scale(m.rtt, tripsPerWrite*float64(m.active(now)))
+}
+
 func (m *Member) round(now clock.Instant) time.Duration {
-	return min(max(clock.Scale(m.rtt, tripsPerWrite*float64(m.active(now))), shortestRound), longestRound)
+	return min(max(m.quickestRound(now), shortestRound), longestRound)
 }
 
 // leasesEnd returns when this replica's leases end, or 0 if it holds nothing.

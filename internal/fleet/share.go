@@ -138,7 +138,7 @@ func (s *spell) readyAt(limit tally.Limit, hurried bool, fleetNow, now clock.Ins
 		return 0
 	case s.stranger:
 		part := max(math.Floor(min(count*strangersPart, divisible(count)/n)), 1)
-		at := max(s.sent.FallsTo(part-1, span), s.before.FallsTo(max(count-own-1, 0), span))
+		at := max(s.sent.FallsTo(part-1, span), s.dealtAt(limit, own))
 		if hurried { // it would be lost, for a risk that may well be none
 			return at
 		}
@@ -146,11 +146,20 @@ func (s *spell) readyAt(limit tally.Limit, hurried bool, fleetNow, now clock.Ins
 	case divisible(count) < n:
 		return s.turnAt(limit, fleetNow, now)
 	}
-	// Credit is dealt round the replicas, so the nth request of this one needs so much to be free.
-	needs := (own*n + float64(s.rank) + 1) * count / divisible(count)
-	at := s.before.FallsTo(count-needs, span)
+	return s.dealtAt(limit, own)
+}
+
+// dealtAt returns when a replica that has sent so many in the last period is dealt one more.
+// Credit is dealt round the replicas as it comes back, and what each has had stays its own.
+func (s *spell) dealtAt(limit tally.Limit, own float64) clock.Instant {
+	count := float64(limit.Count)
+	needs := (own*float64(s.replicas) + float64(s.rank) + 1) * count / divisible(count)
+	if own == 0 && s.stranger { // it has one, however many there are
+		needs = min(needs, count)
+	}
+	at := s.before.FallsTo(count-needs, limit.Span())
 	if own > 0 {
-		at = min(at, s.sent.FallsTo(own-1, span))
+		at = min(at, s.sent.FallsTo(own-1, limit.Span()))
 	}
 	return at
 }
@@ -168,14 +177,19 @@ func (s *spell) turnAt(limit tally.Limit, fleetNow, now clock.Instant) clock.Ins
 }
 
 // presume keeps the shares of the replicas that have not written since the spell began. Each
-// may have spent its share, and that counts as spent unless it comes back in time to say otherwise.
+// may have spent its share, and that counts as spent until it comes back to say otherwise.
 func (s *spell) presume(r *record, m *Member, now clock.Instant) {
 	c := &r.Stated
 	if !s.alone() || c.Size == 0 || r.others(m.id, s.since.Add(freshFor)) > 0 {
 		return // if another has written, it has seen to this, or the store was never down for it
 	}
 	until := now.Add(leaseGrace + m.round(now))
-	free := c.creditBy(until) + c.kept
+	for i := range r.Replicas {
+		if p := &r.Replicas[i]; p.ID != m.id && p.Until != 0 {
+			r.chargeLeases(p, min(p.Until, s.since.Add(freshFor)))
+		}
+	}
+	free := (c.creditBy(until) + c.kept) * divisible(c.Size) / c.Size
 	for i := range r.Replicas {
 		p := &r.Replicas[i]
 		among := len(r.Replicas)
@@ -183,9 +197,6 @@ func (s *spell) presume(r *record, m *Member, now clock.Instant) {
 			among = max(among-1, 1)
 		}
 		if share := math.Ceil(free / float64(among)); p.ID != m.id && share > 0 {
-			if p.Until != 0 {
-				c.writeOff(p.ID, min(p.Until, s.since.Add(freshFor)))
-			}
 			c.Leases = slices.Insert(c.Leases, 0, lease{p.ID, share, true})
 			p.Until = until
 		}

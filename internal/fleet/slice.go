@@ -41,11 +41,27 @@ func (m *Member) slice(p *purse, c *counter, now clock.Instant) float64 {
 	}
 	free := c.creditBy(now) - c.leased()
 	appetite, part := m.appetite(p, c, free < p.weight, now), m.part(p, c, free, now, soon)
+	if m.getsBy(p, c, now) {
+		part = min(part, m.modestPart(p, c, now))
+	}
 	if p.wanted && c.Refill != drips { // a write for each request would take longer than fairness is worth
 		part = max(part, min(float64(m.waiting)*p.weight, m.leastSlice(c, now)))
 	}
 	requests := min(math.Floor(appetite/p.weight+crumb), max(math.Ceil(part/p.weight-crumb), 1))
 	return max(requests*p.weight, min(c.petty(), math.Floor(free)))
+}
+
+// getsBy reports whether the counter has lately had credit for every call, so that there is nothing to compete for.
+func (m *Member) getsBy(p *purse, c *counter, now clock.Instant) bool {
+	return !m.young(now) && now.Sub(p.dryAt) > c.span()+m.round(now)
+}
+
+// modestPart returns the most to lease of a counter that has enough for all. A lease holds up those behind
+// it however slowly it is spent, so all together must fit in the credit, as far as the store can keep up.
+func (m *Member) modestPart(p *purse, c *counter, now clock.Instant) float64 {
+	const recent = 500 * time.Millisecond
+	rate := p.sent.After(now.Add(-recent)) / recent.Seconds()
+	return max(c.creditBy(now)/(4*float64(m.active(now))), 2*rate*m.quickestRound(now).Seconds())
 }
 
 // leastSlice returns how much a replica whose requests wait may always ask for: half a share, and
@@ -62,7 +78,7 @@ func (m *Member) appetite(p *purse, c *counter, dry bool, now clock.Instant) flo
 	boldness := min(0.5+now.Sub(m.began).Seconds()+float64(m.losses), maxBoldness)
 	// The last of any credit is left idle for seconds by a program that ends with
 	// it. Where the store is near, it is cheaper to ask for it request by request.
-	near := clock.Scale(m.rtt, tripsPerWrite*float64(m.active(now))) < shortestRound/20
+	near := m.quickestRound(now) < shortestRound/20
 	if near && c.creditBy(now) < plentyReplicas*p.weight {
 		boldness = 0
 	}

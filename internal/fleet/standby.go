@@ -105,6 +105,9 @@ func (m *Member) standbyAt(now clock.Instant) clock.Instant {
 	if p == nil {
 		return clock.Never
 	}
+	if self != nil && len(self.Charged) > 0 {
+		return now
+	}
 	if self == nil || self.Due == 0 {
 		return timeIf(p.wanted && m.view.Stated.creditBy(now) <= m.view.Stated.leased(), now)
 	}

@@ -73,6 +73,18 @@ func (l *Log) thin() {
 	}
 }
 
+// Refund takes back an amount that was noted at a time, and must not have been forgotten since.
+// It comes off the oldest marks that can hold it, so that the rest never looks earlier than it was.
+func (l *Log) Refund(amount float64, at clock.Instant) {
+	for i := range *l {
+		if m := &(*l)[i]; m.At >= at {
+			taken := min(amount, m.Amount)
+			m.Amount, amount = m.Amount-taken, amount-taken
+		}
+	}
+	*l = slices.DeleteFunc(*l, func(m Mark) bool { return m.Amount <= crumb })
+}
+
 // Forget drops what was spent by t.
 func (l *Log) Forget(t clock.Instant) {
 	for len(*l) > 0 && (*l)[0].At <= t {

@@ -53,3 +53,12 @@ func TestMarksMayComeInAnyOrder(t *testing.T) {
 	assert.Equal(t, t0.Add(62*time.Second), l.FallsTo(3, time.Minute))
 	assert.Equal(t, clock.Never, l.FallsTo(-1, time.Minute))
 }
+
+func TestRefundLeavesTheRestNoEarlier(t *testing.T) {
+	var l Log
+	for seconds := range 3 {
+		l.Spend(5, t0.Add(time.Duration(seconds)*time.Second))
+	}
+	l.Refund(5, t0.Add(time.Second))
+	assert.Equal(t, Log{{t0, t0, 5}, {t0.Add(2 * time.Second), t0.Add(2 * time.Second), 5}}, l)
+}
