@@ -3,6 +3,7 @@ package pacer_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -90,6 +91,28 @@ func TestReplicasThatComeToAnOutageKeepAStatedLimit(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestReplicasThatLoseTheStoreWhileTheyJoinKeepAStatedLimit(t *testing.T) {
+	for _, from := range []time.Duration{200 * time.Millisecond, time.Second, 2 * time.Second} {
+		inFleetBubble(t, fmt.Sprint("at ", from), func(t *testing.T) {
+			api, store := windowAPI{}, farFleet{&memoryFleet{}, 20 * time.Millisecond}
+			time.AfterFunc(from, func() { store.broken.Store(true) })
+			calls := work(t, 130*time.Second, newReplicas(32, &api, pacer.WithFleet(store), pacer.WithLimit(1000, time.Minute))...)
+			assert.LessOrEqual(t, api.mostIn(time.Minute), 1000)
+			assert.Positive(t, slices.Min(calls))
+		})
+	}
+}
+
+func TestReplicasThatSeldomCallKeepATightStatedLimitInAnOutage(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
+		api, store := windowAPI{}, &memoryFleet{}
+		time.AfterFunc(17*time.Second, func() { store.broken.Store(true) })
+		replicas := newReplicas(48, &api, pacer.WithFleet(store), pacer.WithLimit(200, 10*time.Second))
+		serveOn(t, 40*time.Second, 35*time.Millisecond, time.Second, replicas...)
+		assert.LessOrEqual(t, api.mostIn(10*time.Second), 200)
+	})
 }
 
 func TestReplicasThatNeverReachTheStoreKeepAStatedLimitAndLoseNoCall(t *testing.T) {

@@ -156,6 +156,15 @@ func TestFleetSharesAPublishedQuotaFairly(t *testing.T) {
 	})
 }
 
+func TestLargeFleetIsNotRefusedWhenPlentyRunsOut(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
+		api := windowAPI{limit: 1500}
+		work(t, 10*time.Second, newReplicas(64, &api, pacer.WithFleet(&memoryFleet{}))...)
+		assert.Len(t, api.admitted, 1500)
+		assert.LessOrEqual(t, api.refused, 3)
+	})
+}
+
 func TestFleetKeepsAStatedLimitThroughAnOutage(t *testing.T) {
 	const period = 10 * time.Second
 	for _, limit := range []int{3, 200} {

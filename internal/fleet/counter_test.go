@@ -55,6 +55,14 @@ func TestLogIsNotTakenForADrip(t *testing.T) {
 	})
 }
 
+func TestLowerReadingCountsAlthoughAClockDatesItEarlier(t *testing.T) {
+	known := reading{Left: after(1), Back: after(1.001), Remaining: 1, Earliest: after(59), Due: after(60)}
+	next := reading{Left: after(0.99), Back: after(0.991), Remaining: 0, Earliest: after(59), Due: after(60)}
+	assert.True(t, new(known).merge(next))
+	next.Earliest, next.Due = after(0), after(1)
+	assert.False(t, new(known).merge(next), "it is from before a reset")
+}
+
 func TestPlaceCountsAllThatIsAhead(t *testing.T) {
 	c := counter{Leases: []lease{{1, 12, false}, {2, 5, false}, {3, 4, false}, {2, 5, false}}}
 	for amount, need := range map[float64]float64{1: 13, 5: 17, 6: 22} {

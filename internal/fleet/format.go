@@ -32,11 +32,6 @@ func (r *record) code(c *codec) {
 		for i := range r.Replicas {
 			r.Replicas[i].codeStandby(c)
 		}
-		for i := range r.Replicas {
-			if !c.reading || len(c.data) > 0 {
-				list(c, &r.Replicas[i].Charged, codeMark)
-			}
-		}
 	}
 }
 
@@ -46,6 +41,7 @@ func (p *replica) codeStandby(c *codec) {
 	c.instant(&p.Due)
 	c.amount(&p.Stake)
 	integer(c, &p.Among)
+	list(c, &p.Charged, codeMark)
 }
 
 func (p *replica) code(c *codec) {

@@ -132,7 +132,7 @@ type charge struct {
 // Take charges r, which Check has let go.
 func (m *Member) Take(r *Request, now clock.Instant) Ticket {
 	t := Ticket{left: now}
-	if m.limits.Stated.Count > 0 {
+	if m.Strict() {
 		p := m.purse(statedKey)
 		p.send(1, &m.view.Stated, now)
 		p.unsent.spent.Forget(now.Add(-m.limits.Stated.Span()))
@@ -150,7 +150,11 @@ func (m *Member) Take(r *Request, now clock.Instant) Ticket {
 		free := p.free(c, k.weight)
 		t.scout = t.scout || !free && m.mayScout(k, r, now)
 		t.charges = append(t.charges, charge{p, k.weight, c.proven() < k.weight})
-		m.leasing = m.leasing || !free
+		if free {
+			p.freeAt = now
+		} else {
+			m.leasing = true
+		}
 		p.send(k.weight, c, now)
 	}
 	if now.Sub(m.readAt) > refreshAfter && (m.leasing || !m.vouched) {

@@ -22,6 +22,7 @@ type purse struct {
 	inFlight float64
 	sent     tally.Log // lately
 	usedAt   clock.Instant
+	freeAt   clock.Instant // when a request last left with no lease
 	dryAt    clock.Instant // when a request last found nothing left for anyone
 
 	weight  float64 // of the latest request
@@ -66,6 +67,15 @@ func (p *purse) free(c *counter, weight float64) bool {
 	return c.Refill == ignored || !r.Refused && credit >= plentyReplicas*(p.inFlight+weight)
 }
 
+// allowForUnleased keeps the last quarter of a quota out of the line just after it had plenty. Until
+// their next answers, other replicas spend it with no lease, and only a reading after that shows how much.
+func (p *purse) allowForUnleased(c *counter) {
+	heardBy := p.freeAt.Add(2 * p.heard.Back.Sub(p.heard.Left))
+	if p.freeAt != 0 && heardBy > c.Reading.Left && !c.flies(0) && !p.free(c, p.weight) {
+		c.lose(c.capacity()/4, heardBy)
+	}
+}
+
 // idleAt returns when the replica is to give back a lease that no request waits for.
 func (p *purse) idleAt(c *counter, now clock.Instant) clock.Instant {
 	switch {
@@ -79,6 +89,7 @@ func (p *purse) idleAt(c *counter, now clock.Instant) clock.Instant {
 
 // renew tells a counter what the purse has to report, and brings the replica's leases to a slice.
 func (m *Member) renew(p *purse, c *counter, now clock.Instant) {
+	p.allowForUnleased(c)
 	c.prove()
 	p.sending.tell(c, m.id, now)
 	if !c.stated() {

@@ -18,11 +18,17 @@ type reading struct {
 	Path, ID      uint32        // of the request
 }
 
+// clockError is how far two replicas may be out in the times that they give. A busy machine
+// delays the replies that set their clocks by much more than a nearby server takes to answer.
+const clockError = 50 * time.Millisecond
+
 // merge keeps whichever of two readings was counted last, and reports whether that is other.
-// Of requests that were in flight together, the last to be counted left the least.
+// Of requests that were in flight together, the last to be counted left the least. So too
+// of those that the clocks cannot tell apart, unless a reset may have come in between.
 func (r *reading) merge(other reading) bool {
 	later := other.Left >= r.Back
-	lower := other.Back > r.Left && (other.Remaining < r.Remaining || other.Refused && !r.Refused)
+	together := other.Back > r.Left || other.Back.Add(clockError) > r.Left && r.Back < other.Earliest
+	lower := together && (other.Remaining < r.Remaining || other.Refused && !r.Refused)
 	if !later && !lower {
 		return false
 	}

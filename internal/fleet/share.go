@@ -30,6 +30,12 @@ const (
 	strangersPart = 1.0 / 16
 	strangersRoom = 2
 
+	// Replicas that start together join one at a time, a few round trips apart. Until none has for
+	// gatheringTrips, or a trip for each that has joined, there is no telling how many they are: they count as a crowd.
+	gatheringTrips = 16
+	gatheringTime  = 10 * time.Second
+	crowd          = 64
+
 	// longestQuarantine is the most that a stranger waits for what it has not seen to leave the period.
 	longestQuarantine = time.Minute + time.Second
 )
@@ -66,17 +72,41 @@ func (m *Member) Leave(replicas int, now clock.Instant) {
 		}
 	}
 	s.before.Add(m.purse(statedKey).unsent.spent...)
+	if m.gathering(now) {
+		s.replicas = max(s.replicas, crowd)
+	}
 	self := m.view.replica(m.id)
 	if self == nil {
+		s.replicas += crowd / 8 * m.crowding // after so many lost races, the others may think that all have joined
 		return
 	}
 	s.replicas = max(s.replicas, self.Among)
 	if now.Add(longestQuarantine) < self.keptUntil(c.Period) || !s.stranger {
 		s.stake = min(self.Stake, math.Floor(divisible(c.Size)/float64(s.replicas)))
 	}
-	if !s.stranger { // until it was due, the others may have spent all that was free
-		s.before.Spend(max(c.Size-s.before.After(self.Due.Add(-c.span())), 0), self.Due)
+	// Until they left it a share or lost the store too, the others may have spent all that was free.
+	if !s.stranger {
+		s.fill(c, self.Due)
+	} else if 2*s.before.After(m.readAt.Add(-c.span())) > c.Size {
+		s.fill(c, now.Add(freshFor))
 	}
+}
+
+// fill takes all of a stated limit to have been spent by a time.
+func (s *spell) fill(c *counter, by clock.Instant) {
+	s.before.Spend(max(c.Size-s.before.After(by.Add(-c.span())), 0), by)
+}
+
+// gathering reports whether replicas that started with this one were still joining when it last read the record.
+func (m *Member) gathering(now clock.Instant) bool {
+	if now.Sub(m.began) > gatheringTime {
+		return false
+	}
+	enrolled := m.view.replica(m.id) != nil
+	lately := time.Duration(max(gatheringTrips, len(m.view.Replicas))) * m.rtt
+	return slices.ContainsFunc(m.view.Replicas, func(p replica) bool {
+		return p.ID != m.id && (!enrolled || m.readAt.Sub(p.Since) < lately)
+	})
 }
 
 // checkAlone is Check during a spell. What the view shows to be paused or dry still is.

@@ -61,7 +61,8 @@ func (m *Member) getsBy(p *purse, c *counter, now clock.Instant) bool {
 func (m *Member) modestPart(p *purse, c *counter, now clock.Instant) float64 {
 	const recent = 500 * time.Millisecond
 	rate := p.sent.After(now.Add(-recent)) / recent.Seconds()
-	return max(c.creditBy(now)/(4*float64(m.active(now))), 2*rate*m.quickestRound(now).Seconds())
+	round := m.quickestRound(now).Seconds()
+	return max(c.creditBy(now)/float64(m.active(now))*max(round*round, 0.25), 2*rate*round)
 }
 
 // leastSlice returns how much a replica whose requests wait may always ask for: half a share, and
