@@ -438,3 +438,19 @@ func TestFleetOutlivesAStoreThatComesAndGoes(t *testing.T) {
 		assert.Less(t, api.admitted[len(api.admitted)-1].Sub(api.admitted[0]), 200*time.Second, "the ideal is 126 s")
 	})
 }
+
+func TestProgramsThatEndLeaveNoLeaseBehind(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
+		api, store := windowAPI{limit: 200}, farFleet{&memoryFleet{}, 5 * time.Millisecond}
+		var programs sync.WaitGroup
+		for i := range 4 {
+			programs.Go(func() {
+				link := &severedFleet{Fleet: store}
+				runJob(t, apiURL, 85+10*i, 4, pacer.NewTransport(&api, pacer.WithFleet(link)))
+				link.dead.Store(true)
+			})
+		}
+		programs.Wait()
+		assert.Less(t, api.admitted[399].Sub(api.admitted[200]), 2500*time.Millisecond, "a lease takes longer to end")
+	})
+}

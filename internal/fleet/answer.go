@@ -69,6 +69,21 @@ func (m *Member) Settle(r *Request, t *Ticket, a *Answer) {
 	if m.answered = true; t.blind {
 		m.blind--
 	}
+	for _, k := range t.charges {
+		if m.mayBeDone(k.purse, a.Back) {
+			k.purse.done, t.News, m.owed = true, true, true
+		}
+	}
+}
+
+// mayBeDone reports whether a pool of workers has just run out of calls, with a lease that others compete for. The program
+// may end now, and hold up the line until its lease does. So it gives that back first, if the store has time.
+func (m *Member) mayBeDone(p *purse, now clock.Instant) bool {
+	c := m.view.counter(&p.key)
+	if c == nil || c.Refill == drips || p.free(c, p.weight) || p.inFlight > crumb || m.waiting > 0 {
+		return false
+	}
+	return now.Sub(p.pooledAt) < 2*c.span() && !m.getsBy(p, c, now) && m.active(now) > 1 && m.quickestRound(now) < shortestRound/2
 }
 
 // hear puts what an answer said of one quota in its purse, and returns the route's link to it.

@@ -122,7 +122,7 @@ func (m *Member) checkClaim(k claim, r *Request, ahead []queue.Hold, ready bool,
 		return h
 	}
 	if ready {
-		p.wanted, p.weight = true, k.weight
+		p.wanted, p.weight, p.done = true, k.weight, false
 	}
 	opens := m.opensAt(p, c, k.weight, now)
 	if opens <= now {

@@ -167,8 +167,11 @@ func (p *purse) send(weight float64, c *counter, now clock.Instant) {
 	p.sent.Forget(now.Add(-max(fairPeriods*c.span(), appetiteSpan)))
 	p.sent.Spend(weight, now)
 	p.unsent.leased += weight
+	if p.inFlight > crumb {
+		p.pooledAt = now
+	}
 	p.inFlight += weight
-	p.weight, p.usedAt = weight, now
+	p.weight, p.usedAt, p.done = weight, now, false
 }
 
 func (p *purse) land(weight float64, now clock.Instant) {

@@ -23,6 +23,8 @@ type purse struct {
 	sent     tally.Log // lately
 	usedAt   clock.Instant
 	freeAt   clock.Instant // when a request last left with no lease
+	pooledAt clock.Instant // when one last left beside another
+	done     bool          // none has come since the workers ran out of calls
 	dryAt    clock.Instant // when a request last found nothing left for anyone
 
 	weight  float64 // of the latest request
@@ -81,6 +83,8 @@ func (p *purse) idleAt(c *counter, now clock.Instant) clock.Instant {
 	switch {
 	case p.wanted:
 		return clock.Never
+	case p.done:
+		return now
 	case p.inFlight <= crumb && 4*c.leased() > c.creditBy(now): // the line has grown since it was read
 		return p.usedAt.Add(shortLinger)
 	}
