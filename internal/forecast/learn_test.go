@@ -82,15 +82,15 @@ func TestAWindowThatIsMeasuredJustShortOfARoundLengthIsRounded(t *testing.T) {
 }
 
 func TestACrowdThatKeepsWinningSlowsAndScattersTheProbes(t *testing.T) {
-	for misses, yields := range map[int]bool{0: false, maxMisses: true} {
+	for spread, yields := range map[time.Duration]bool{0: false, time.Minute: true} {
 		f, left := trusted(onlyLumps, Shared), t0.Add(time.Second)
-		f.misses = misses
+		f.crowding = crowding(spread)
 		f.Learn(&Answer{
 			Left: left, Back: left, Verdict: Spent, RetryAt: left.Add(time.Second), Size: 10, Reset: -1, Luck: 0.5,
 			Charge: Charge{Weight: 1, Basis: AsProbe},
 		}, 10, 10)
-		assert.Equal(t, yields, f.period.length > 5*time.Second, misses)
-		assert.Equal(t, yields, f.scatter(&Claim{MaxScatter: time.Minute}) > 0, misses)
+		assert.Equal(t, yields, f.period.length > 5*time.Second, spread)
+		assert.Equal(t, yields, f.scatter(&Claim{MaxScatter: time.Minute}) > 0, spread)
 	}
 }
 

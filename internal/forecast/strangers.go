@@ -56,8 +56,10 @@ func (c *crowding) robbed(longestReset time.Duration) {
 	*c = min(max(crowdingGrowth**c, token/2), maxCrowding*token)
 }
 
-// outnumbered reports whether strangers keep getting there first.
-func (f *Forecast) outnumbered() bool { return f.price.costs == Shared && f.misses >= maxMisses }
+// outnumbered reports whether strangers keep getting there first, however widely the probes scatter.
+func (f *Forecast) outnumbered() bool {
+	return f.price.costs == Shared && time.Duration(f.crowding) >= maxCrowding/2*max(f.longest, time.Second)
+}
 
 // plentiful reports whether a reset has been seen to bring more than a token or so.
 func (f *Forecast) plentiful() bool { return f.drip.brought >= plenty }
