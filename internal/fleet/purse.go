@@ -71,9 +71,11 @@ func (p *purse) free(c *counter, weight float64) bool {
 
 // allowForUnleased keeps the last quarter of a quota out of the line just after it had plenty. Until
 // their next answers, other replicas spend it with no lease, and only a reading after that shows how much.
-func (p *purse) allowForUnleased(c *counter) {
-	heardBy := p.freeAt.Add(2 * p.heard.Back.Sub(p.heard.Left))
-	if p.freeAt != 0 && heardBy > c.Reading.Left && !c.flies(0) && !p.free(c, p.weight) {
+// A store that is not much quicker than the server forms no line to speak of in that time.
+func (p *purse) allowForUnleased(c *counter, rtt time.Duration) {
+	latency := p.heard.Back.Sub(p.heard.Left)
+	heardBy := p.freeAt.Add(2 * latency)
+	if p.freeAt != 0 && 3*rtt < latency && heardBy > c.Reading.Left && !c.flies(0) && !p.free(c, p.weight) {
 		c.lose(c.capacity()/4, heardBy)
 	}
 }
@@ -93,7 +95,7 @@ func (p *purse) idleAt(c *counter, now clock.Instant) clock.Instant {
 
 // renew tells a counter what the purse has to report, and brings the replica's leases to a slice.
 func (m *Member) renew(p *purse, c *counter, now clock.Instant) {
-	p.allowForUnleased(c)
+	p.allowForUnleased(c, m.rtt)
 	c.prove()
 	p.sending.tell(c, m.id, now)
 	if !c.stated() {

@@ -80,7 +80,7 @@ func (m *Member) standBy(r *record, term time.Duration, now clock.Instant) {
 	case waits: // it will write before any credit returns
 		opens := m.opensAt(p, c, 1, now).Add(-shortLinger - m.rtt)
 		self.Due = max(now.Add(term), min(opens, now.Add(heartbeat)))
-	case now < p.sent.Last().Add(busyFor) && (c.petty() == 0 || c.held(m.id) > c.petty()):
+	case (p.wanted || now < p.sent.Last().Add(busyFor)) && (c.petty() == 0 || c.held(m.id) > c.petty()):
 		self.Due = now.Add(term)
 	default:
 		stake = min(stake, c.Size*idlePart/n, c.Size*idlePart-r.idleStakes(m.id))
