@@ -12,6 +12,7 @@ import (
 type drip struct {
 	measured float64 // each second, and never more than the truth
 	from     point   // where the measure under way began
+	spans    int     // measures that were long enough to be close to the truth
 	brought  float64 // the most that was seen to come back within one reset, whatever the shape
 	implied  float64 // if the reset is when the quota is full again
 
@@ -86,7 +87,11 @@ func (f *Forecast) measure(s *sighting) {
 	from, margin := &f.drip.from, f.margin()
 	grown := max(s.low, f.sent.sentBy(s.Left.Add(-margin))+s.Weight+s.Remaining) - from.edge
 	f.measureRise(grown, s.Left.Sub(from.at))
-	if grown < 0 || grown >= rateSpan*s.Weight+rateTime*f.drip.measured {
+	long := grown >= rateSpan*s.Weight+rateTime*f.drip.measured
+	if long {
+		f.drip.spans++
+	}
+	if long || grown < 0 {
 		*from = point{s.Left, f.sent.mostSentBy(s.Left.Add(margin)) + s.Remaining}
 	}
 }

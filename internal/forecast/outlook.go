@@ -36,7 +36,7 @@ const dripHeadroom = 1.1
 // telling. A forecast errs on the late side, to avoid a refusal. This errs on the early side.
 func (f *Forecast) Soonest(need, edge float64) instant {
 	rate, period := dripHeadroom*f.dripRate(), f.shortestPeriod()
-	if measured := rate > 0 && f.trust >= rateSpan && f.price.costs == Exact; !measured {
+	if measured := rate > 0 && f.drip.spans > 0 && f.trust >= rateSpan && f.price.costs == Exact; !measured {
 		if period <= 0 {
 			return 0
 		}
@@ -68,6 +68,8 @@ func (f *Forecast) inLumps(need, edge float64, first instant, period time.Durati
 // shortestPeriod returns the least time in which all of the quota can come back, or 0 or less if rounding leaves nothing of it.
 func (f *Forecast) shortestPeriod() time.Duration {
 	switch {
+	case f.longest == 0: // the period is only a guess
+		return 0
 	case f.trust > 0 && !f.dripping():
 		return min(f.period.least, f.period.length-min(f.period.length/4, time.Second))
 	case f.latest.Window > 0:
