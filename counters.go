@@ -92,7 +92,8 @@ const fewLost = 2
 // scouts reports whether d should test a counter rather than wait so long for it.
 func (d *demand) scouts(use counter.Use, a *account, wait time.Duration) bool {
 	pressed := (d.backlog || d.lost >= fewLost) && a.inFlight() == 0 // an answer that is on its way may end the doubt
-	return d.starved && use.Untried || use.Doubt.Scouts(wait, pressed)
+	atRisk := d.starved && (d.backlog || d.guessUntil != 0)
+	return atRisk && use.Untried || use.Doubt.Scouts(wait, pressed)
 }
 
 func (l *counters) accountOf(use counter.Use) *account { return l.accounts[use.Counter.ID()] }

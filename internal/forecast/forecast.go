@@ -57,6 +57,7 @@ type Forecast struct {
 	trust    float64 // weight that has come as forecast since a forecast last failed
 	misses   int     // forecasts that were refused: each widens the margin
 	missedAt instant
+	spurned  int // misses since a request was last admitted
 }
 
 // New returns the forecast of a quota that holds at least size.

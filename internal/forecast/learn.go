@@ -53,6 +53,7 @@ func (f *Forecast) Distrust(now instant) {
 }
 
 func (f *Forecast) admitted(s *sighting, gained float64) {
+	f.spurned = 0
 	f.crowding.admitted(s.Remaining / s.Size)
 	f.compare(s)
 	if f.price.costs == Exact {
@@ -135,7 +136,7 @@ func (f *Forecast) spent(s *sighting) {
 	if f.misses >= maxMisses { // no margin explains it, and in a quota that is always empty there is no other sign
 		f.SuspectStrangers()
 	}
-	f.misses++
+	f.misses, f.spurned = f.misses+1, f.spurned+1
 	f.crowding.robbed(f.longest)
 	switch {
 	case f.dripping() && f.price.costs != Exact:

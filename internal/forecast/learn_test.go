@@ -84,7 +84,7 @@ func TestAWindowThatIsMeasuredJustShortOfARoundLengthIsRounded(t *testing.T) {
 func TestACrowdThatKeepsWinningSlowsAndScattersTheProbes(t *testing.T) {
 	for spread, yields := range map[time.Duration]bool{0: false, time.Minute: true} {
 		f, left := trusted(onlyLumps, Shared), t0.Add(time.Second)
-		f.crowding = crowding(spread)
+		f.crowding, f.spurned = crowding(spread), int(spread.Seconds())
 		f.Learn(&Answer{
 			Left: left, Back: left, Verdict: Spent, RetryAt: left.Add(time.Second), Size: 10, Reset: -1, Luck: 0.5,
 			Charge: Charge{Weight: 1, Basis: AsProbe},
@@ -97,7 +97,7 @@ func TestACrowdThatKeepsWinningSlowsAndScattersTheProbes(t *testing.T) {
 func TestNoPriceIsLearnedWhileALogGivesCreditBack(t *testing.T) {
 	for reset, learns := range map[time.Duration]bool{10 * time.Millisecond: false, 4 * time.Second: true} {
 		f, left := trusted(lumps, Estimated), t0.Add(time.Second)
-		f.Observe(&Answer{Left: left, Back: left, Size: 10, Remaining: 9, Reset: reset, AnsweredNow: 11, Charge: Charge{Weight: 1}})
+		f.Observe(&Answer{Left: left, Back: left, Size: 10, Remaining: 5, Reset: reset, AnsweredNow: 11, Charge: Charge{Weight: 1}})
 		assert.Equal(t, learns, f.price.samples > 0, reset)
 	}
 }

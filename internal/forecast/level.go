@@ -49,7 +49,7 @@ func (f *Forecast) Observe(a *Answer) {
 
 // returning reports whether a log is giving old spends back right now, which hides what the new ones take.
 func (f *Forecast) returning(a *Answer) bool {
-	imminent := a.Reset >= 0 && a.Reset+a.Rounding < overtaking
+	imminent := a.Reset >= 0 && a.Reset+a.Rounding < overtaking && 4*a.Remaining < 3*a.Size // a bucket so near its reset is nearly full
 	return imminent && f.shape > still && f.shape != fills && f.longest > shortPeriod
 }
 

@@ -41,6 +41,10 @@ const (
 	// plenty is more than a reset that means the next token can be seen to bring.
 	plenty = 4
 
+	// After maxSpurned refusals in a row, each at the stated time, a crowd is being told of the same token.
+	// To keep coming then would use up a call's attempts.
+	maxSpurned = 4
+
 	// staleCredit is how long credit in a quota that strangers share is believed.
 	staleCredit = 10 * time.Second
 )
@@ -66,7 +70,7 @@ func (f *Forecast) plentiful() bool { return f.drip.brought >= plenty }
 
 // scatter returns how long to put off a probe, so that it does not meet the strangers'.
 func (f *Forecast) scatter(c *Claim) time.Duration {
-	if f.price.costs != Shared || f.told() && (f.plentiful() || !f.outnumbered()) { // a crowd is told of the same token
+	if f.price.costs != Shared || f.told() && f.spurned < maxSpurned {
 		return 0
 	}
 	spread := max(min(f.longest/20, 5*jitter), time.Duration(f.crowding))
