@@ -30,13 +30,14 @@ func (f *futility) admit(retry bool) {
 	}
 }
 
-// refuse notes a refusal after so many attempts, in a spell that has refused so many new calls.
-func (f *futility) refuse(attempts, newcomers int) {
+// refuse notes a refusal, in a spell that has refused so many new calls.
+func (f *futility) refuse(r refusal, newcomers int) {
 	switch {
-	case attempts == 0:
+	case r.attempts == 0:
 		f.refused++
+	case r.beside > 0: // a cap on concurrency refuses retries too, while each worker that it lets in goes on to its next call
 	case 2*newcomers >= f.refused-f.recovered: // this spell accounts for most of the calls that wait
-	case f.recovered == 0, newcomers <= 1 && attempts > 1: // noise often refuses one retry
+	case f.recovered == 0, newcomers <= 1 && r.attempts > 1: // noise often refuses one retry
 		f.vain++
 	}
 	if f.refused == longMemory {
@@ -62,7 +63,7 @@ func (q *inquiry) excuses(r *Request) bool {
 // With one worker, the only sign of that is a new call that gets through just after one has given up.
 func (q *inquiry) endsFutileSpell(opener sending) bool {
 	s := &q.spell
-	gaveUp := opener.left == s.newcomer && s.refusals > oftenRefused*max(s.newcomers, 1)
+	gaveUp := opener.left == s.newcomer && s.fewest == 0 && s.refusals > oftenRefused*max(s.newcomers, 1)
 	if gaveUp && s.newcomers <= 1 {
 		q.futility.vain += s.refusals
 	}

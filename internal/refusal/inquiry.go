@@ -211,7 +211,7 @@ func (q *inquiry) refused(r refusal) (alone bool) {
 	q.takeBack(r.left)
 	q.refusals, q.lastRefused = q.refusals+1, r.Back
 	c, capped := q.limit.(*concurrency)
-	q.futility.refuse(r.attempts, q.spell.newcomers)
+	q.futility.refuse(r, q.spell.newcomers)
 	switch {
 	case r.attempts > 0 && q.retriesAreFutile():
 		return true
