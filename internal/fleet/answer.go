@@ -69,8 +69,13 @@ func (m *Member) Settle(r *Request, t *Ticket, a *Answer) {
 	if m.answered = true; t.blind {
 		m.blind--
 	}
+	m.noteDone(t, a.Back)
+}
+
+// noteDone has the call of a ticket wait until any lease that the replica may be done with is given back.
+func (m *Member) noteDone(t *Ticket, now clock.Instant) {
 	for _, k := range t.charges {
-		if m.mayBeDone(k.purse, a.Back) {
+		if m.mayBeDone(k.purse, now) {
 			k.purse.done, t.News, m.owed = true, true, true
 		}
 	}

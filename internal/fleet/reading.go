@@ -27,7 +27,7 @@ const clockError = 50 * time.Millisecond
 // of those that the clocks cannot tell apart, unless a reset may have come in between.
 func (r *reading) merge(other reading) bool {
 	later := other.Left >= r.Back
-	together := other.Back > r.Left || other.Back.Add(clockError) > r.Left && r.Back < other.Earliest
+	together := other.Back > r.Left || other.Left.Add(clockError) > r.Back && r.Back < other.Earliest
 	lower := together && (other.Remaining < r.Remaining || other.Refused && !r.Refused)
 	if !later && !lower {
 		return false
