@@ -60,7 +60,7 @@ func (m *Member) keep(r *record, now clock.Instant) {
 		case p.ID == m.id || now >= p.keptUntil(c.Period):
 		case p.Due == 0 || now < p.Due:
 			stakes += p.Stake
-		case p.Seen > eldest: // or else all that are at work came after it, as after a restart
+		case p.Seen > eldest.Add(m.rtt): // or else all that are at work came after it, as far as clocks tell, as after a restart
 			shares += math.Ceil(divisible(c.Size) / float64(max(p.Among, 1)))
 		}
 	}
