@@ -173,3 +173,12 @@ func TestShareOfADeadReplicaIsNotKeptForGood(t *testing.T) {
 		})
 	}
 }
+
+func TestReplicaTellsOfAnOutageBeforeItWaitsForItsShare(t *testing.T) {
+	fleetBubble(t, func(t *testing.T) {
+		store, events := &memoryFleet{}, &journal{}
+		store.broken.Store(true)
+		requireOK(t, get(t.Context(), store.replica(newWire(replyOK), pacer.WithLimit(100, time.Minute), events.option()), apiURL))
+		assert.Equal(t, []string{"fleet_down", "wait quota", "resume quota"}, events.story())
+	})
+}

@@ -68,6 +68,7 @@ func (c *call) askScope(ctx context.Context) error {
 	w := &c.waiter
 	c.stage = stageAsking
 	h, queued := c.scope.request(ctx, w)
+	c.reportFleet() // its share may hold the call for long, or turn it away
 	if !queued {
 		return w.verdict
 	}
