@@ -256,7 +256,7 @@ func (o *outcome) forTable() counter.Verdict {
 		return counter.Unanswered
 	case o.cached:
 		return counter.Cached
-	case o.report.Refused && (o.status < http.StatusInternalServerError || len(o.report.Quotas) > 0):
+	case o.mayBeQuotas():
 		return counter.Refused
 	case o.status == http.StatusNotModified:
 		return counter.Unchanged
@@ -268,12 +268,17 @@ func (o *outcome) forTable() counter.Verdict {
 	return counter.Admitted
 }
 
+// mayBeQuotas reports whether o may be a quota's refusal. A 5xx that states no wait is the server's own trouble, whatever its headers show.
+func (o *outcome) mayBeQuotas() bool {
+	return o.report.Refused && (o.status < http.StatusInternalServerError || len(o.report.Quotas) > 0 && o.report.WaitStated)
+}
+
 // hear passes one quota of an answer to the bucket of its counter.
 func (l *counters) hear(d *demand, t *ticket, o *outcome, read *counter.Reading, h *hearing) {
 	a, r, weight := l.open(read, &h.reading), &h.reading, read.Weight
 	r.luck = o.luck
 	if r.refused = o.report.Refused; r.refused && !o.report.Final {
-		r.culprit, r.pause, a.area = a.blames(r, weight) && !a.ignored(), o.pause, d.group[request.Area]
+		r.culprit, r.pause, a.area = o.mayBeQuotas() && a.blames(r, weight) && !a.ignored(), o.pause, d.group[request.Area]
 		if o.pause != 0 && r.culprit {
 			r.retryAt = r.said.Back.Add(min(o.report.RetryAfter, longestSpan))
 		}

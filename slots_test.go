@@ -120,7 +120,7 @@ func TestChurnLeaksNothing(t *testing.T) {
 		requireWaitError(t, get(pacer.NoWait(t.Context()), rt, apiURL), pacer.CauseInFlight)
 	}
 	inBubble(t, "alone", func(t *testing.T) { churn(t) })
-	inBubble(t, "in a fleet", func(t *testing.T) {
+	inFleetBubble(t, "in a fleet", func(t *testing.T) {
 		fleet := &memoryFleet{}
 		var others sync.WaitGroup
 		others.Go(func() { churn(t, pacer.WithFleet(fleet)) })

@@ -110,3 +110,17 @@ func TestADearQueryDoesNotPriceOutCheapOnes(t *testing.T) {
 		}
 	})
 }
+
+func TestHeadersThatStickAtZeroAreDoubtedThoughTheServerFailsNowAndThen(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var seen atomic.Int64
+		rt := pacer.NewTransport(slow(50*time.Millisecond, func(req *http.Request) (*http.Response, error) {
+			n, status := int(seen.Add(1)), 200
+			if n%30 == 0 {
+				status = 503
+			}
+			return reply(status, "", quota(100, max(100-n, 0), time.Now().Truncate(time.Minute).Add(time.Minute))...)(req)
+		}))
+		wantBetween(t, "a job that the headers would allow half an hour", job(t, rt, get(t.Context()), 3000, 8), 0, 10*time.Minute)
+	})
+}

@@ -11,6 +11,7 @@ type word struct {
 	counts   bool    // it has been found full, or has fallen a good way from its top
 	slips    int     // answers that no single count explains, whichever way requests are divided
 	refusals int     // of scouts; one that shows the counter to be dry counts as enough
+	zeros    int     // admissions in a row that showed nothing to remain
 	scouts   int     // that it admitted since it became suspect
 }
 
@@ -21,10 +22,13 @@ const (
 	// enoughSlips are more than a change of plan would cause, and enoughRefusals more than noise.
 	enoughSlips    = 2
 	enoughRefusals = 2
+
+	// A forecast keeps behind the truth, so a true counter shows some credit in fewer admissions than stuckRun.
+	stuckRun = 64
 )
 
 // erratic reports whether the counter's answers have shown that they are not one true count.
-func (w *word) erratic() bool { return w.slips >= enoughSlips }
+func (w *word) erratic() bool { return w.slips >= enoughSlips || w.zeros >= stuckRun }
 
 // proven reports whether the counter has refused requests when it said that it would.
 func (w *word) proven() bool { return w.refusals >= enoughRefusals }
@@ -40,6 +44,9 @@ func (w *word) hear(s *sample, slipped bool) {
 	w.counts = w.counts || s.full() || w.top-s.remaining >= enoughFall*s.weight
 	if slipped {
 		w.slips++
+	}
+	if w.zeros++; s.dry() || s.remaining > 0 || w.top == 0 {
+		w.zeros = 0
 	}
 	switch {
 	case s.dry():

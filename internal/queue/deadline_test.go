@@ -84,3 +84,14 @@ func TestOverloadAllowsForTheSlowestAnswer(t *testing.T) {
 	r.pass(time.Minute)
 	assert.Equal(t, usual, r.margin(within(30*second)))
 }
+
+func TestARetryThatNobodyWaitsBesideNeedsNoMoreTimeInAnOverload(t *testing.T) {
+	r := newRig(time.Minute)
+	r.answer(0, second, 3*second)
+	for range 40 {
+		r.answer(0, second)
+	}
+	usual := r.margin(within(30 * second))
+	r.arrive("late", within(30*second))
+	assert.Equal(t, usual, r.margin(within(30*second), func(c *call) { c.MarkWaited() }))
+}

@@ -64,7 +64,8 @@ func (q *Queue[C]) Push(w *Waiter[C], now clock.Instant) {
 	}
 	if !w.pushed {
 		w.pushed, w.heel, q.overload.arrivedAt = true, q.loop.callBegan(now), now
-		w.cautious = q.overload.threatens(w.allowed(), now) && !q.loop.running()
+		loneRetry := w.waited && q.len == 0 // nobody is there to take its turn
+		w.cautious = q.overload.threatens(w.allowed(), now) && !q.loop.running() && !loneRetry
 	}
 	q.len++
 	q.lineUp(w)
