@@ -76,8 +76,8 @@ func TestNoLumpIsExpectedBeforeAResetThatCountsDown(t *testing.T) {
 }
 
 func TestAWindowThatIsMeasuredJustShortOfARoundLengthIsRounded(t *testing.T) {
-	for measured, want := range map[time.Duration]time.Duration{58400: 60, 60900: 60, 52000: 52, 13200: 13, 4100: 4} {
-		assert.Equal(t, want*time.Second, rounded(measured*time.Millisecond))
+	for millis, want := range map[int]int{58400: 60, 60900: 60, 52000: 52, 13200: 13, 4100: 4} {
+		assert.Equal(t, time.Duration(want)*time.Second, rounded(time.Duration(millis)*time.Millisecond))
 	}
 }
 
