@@ -153,3 +153,24 @@ func TestOverHTTP2(t *testing.T) {
 	job(t, rt, request(deadline(t, realLimit), "GET", srv.URL, ""), 45, 8)
 	require.LessOrEqual(t, limit.refused.Load(), int32(4))
 }
+
+// The job fills five windows exactly, so a request that one of them leaves unspent costs a sixth.
+func TestAShortWindowWithARoundedEpochIsFilled(t *testing.T) {
+	for name, c := range map[string]struct {
+		added   time.Duration
+		refused int64
+	}{"rounded up": {time.Second, 0}, "rounded down": {0, 1}} {
+		run(t, name, func(t *testing.T) {
+			time.Sleep(time.Second / 2)
+			srv := newWindow(40, 40, 3*time.Second)
+			rt := pacer.NewTransport(slow(10*time.Millisecond, func(req *http.Request) (*http.Response, error) {
+				resp, err := srv.answer(req)
+				epoch, _ := strconv.ParseInt(resp.Header.Get("X-RateLimit-Reset"), 10, 64)
+				resp.Header.Set("X-RateLimit-Reset", strconv.FormatInt(time.Unix(epoch, 0).Add(c.added).Unix(), 10))
+				return resp, err
+			}))
+			wantBetween(t, "a job that needs 12s", job(t, rt, get(t.Context()), 200, 16), 0, 15*time.Second)
+			assert.LessOrEqual(t, int64(srv.refused.Load()), c.refused)
+		})
+	}
+}

@@ -187,3 +187,11 @@ func TestFindingOutThatAQuotaIsEnforcedCostsOneRefusal(t *testing.T) {
 		assert.EqualValues(t, 1, w.refused.Load())
 	})
 }
+
+func TestAScoutThatFindsANewWindowIsNoSignThatTheQuotaIsNotEnforced(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		w := newWindow(10, 10, time.Second)
+		load{method: "POST", perSecond: 40, lasts: time.Minute, timeout: 2 * time.Second, leaves: byHangUp}.offer(t, pacer.NewTransport(slow(300*time.Millisecond, w.answer)))
+		assert.LessOrEqual(t, int(w.refused.Load()), 4)
+	})
+}

@@ -118,14 +118,14 @@ func (c *Counter) slips(s *sample) bool {
 	return !c.mixed && (s.resetsTooSoon(&c.trail.last) || s.resetsTooSoon(&c.trail.anchor))
 }
 
-// admittedUnpaid notes that c let a request through that had no credit in it.
-func (c *Counter) admittedUnpaid(a *Answer) {
+// admittedUnpaid notes that c let a request through that had no credit in it, and whether the answer showed some.
+func (c *Counter) admittedUnpaid(a *Answer, refilled bool) {
 	last := &c.trail.last
 	empty := c.quota.exact() && last.remaining == 0 && last.back <= a.Left
 	if a.Scouted && empty && last.lasts(a.Back) && last.refillBy(a.Back) < 1 { // an overdraft: nothing can have come back
 		c.word.slips += enoughSlips
 	}
-	if c.word.suspect() || a.Scouted && a.Starved && empty {
+	if c.word.suspect() || a.Scouted && a.Starved && empty && !refilled {
 		c.word.yielded()
 	}
 }

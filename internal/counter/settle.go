@@ -129,7 +129,7 @@ func (l *lesson) read(r *Reading, own *book) {
 		r.Hidden = !p.route.run.explains(l.Left)
 	}
 	if s.unpaid && s.counted {
-		c.admittedUnpaid(l.Answer)
+		c.admittedUnpaid(l.Answer, s.remaining > 0)
 	}
 	c.hear(s)
 }
@@ -241,7 +241,7 @@ func (l *lesson) misses(r *route, k *link) bool {
 	k.unheard++
 	unpaid := slices.Contains(l.Unpaid, k.counter.id)
 	if unpaid && l.Verdict == Admitted && len(l.Readings) == 0 && !k.guessed {
-		k.counter.admittedUnpaid(l.Answer)
+		k.counter.admittedUnpaid(l.Answer, false)
 	}
 	replaced := slices.ContainsFunc(l.Readings, func(r Reading) bool { return r.Quota == k.counter.quota })
 	return k.unheard >= maxUnheard || replaced || len(r.links) > maxLinks || unpaid

@@ -95,6 +95,12 @@ func (p *period) trial() time.Duration {
 	return trial
 }
 
+// worthARefusal reports whether rounding up may have added a quarter or more to p. Its trial then
+// holds no spare, which would go unspent in each window that passes, and push a job into one more.
+func (p *period) worthARefusal() bool {
+	return p.least > 0 && p.least == p.length-time.Second && p.length <= 4*time.Second
+}
+
 // onTrial reports whether a shorter period is to be tried.
 func (f *Forecast) onTrial() bool { return f.period.trial() < f.period.length && !f.dripping() }
 

@@ -102,7 +102,7 @@ func (f *Forecast) busy(c *Claim) bool {
 // spare returns how much credit to hold back. While something is still to be
 // learned, the last credit waits, and makes a probe that cannot be refused.
 func (f *Forecast) spare(weight float64) float64 {
-	if (f.shape == untested || f.shape == drips && f.trust == 0 && f.price.costs == Exact || f.onTrial()) && f.room() >= 2*weight {
+	if (f.shape == untested || f.shape == drips && f.trust == 0 && f.price.costs == Exact || f.onTrial() && !f.period.worthARefusal()) && f.room() >= 2*weight {
 		return weight
 	}
 	return 0
@@ -147,7 +147,7 @@ func (f *Forecast) told() bool { return f.latest.RetryAt > f.sent.last() }
 
 // onTrust returns when a request may go while a probe is out.
 func (f *Forecast) onTrust(n need, edge float64) instant {
-	if n.edge-edge > f.trust {
+	if n.edge-edge > f.trust || f.onTrial() && f.period.worthARefusal() {
 		return never
 	}
 	return f.reaches(n.withSpare)
@@ -159,7 +159,7 @@ func (f *Forecast) reaches(need float64) instant {
 		return min(f.dripsTo(need), f.sent.last().Add(f.horizon()))
 	}
 	length := f.period.length
-	if f.most < 2 && f.trust > 1 { // with nothing to spare, a trial risks a refusal
+	if (f.most < 2 || f.period.worthARefusal()) && f.trust > 1 { // with nothing to spare, a trial risks a refusal
 		length = f.period.trial()
 	}
 	margin := max(f.margin(), min(length/100, time.Second)) // generous, where that costs little
