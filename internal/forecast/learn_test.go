@@ -109,3 +109,11 @@ func TestABucketWithRoomToSpareGetsAWiderMargin(t *testing.T) {
 		assert.Equal(t, t0.Add(want), f.dripsTo(10), rate)
 	}
 }
+
+func TestAfterRefusalsInARowOnlyTheResetIsBelieved(t *testing.T) {
+	f := trusted(drips, Shared)
+	f.trust, f.drip.hope, f.level, f.reset = 0, 1, level{left: t0, counted: 10}, span{t0.Add(4 * time.Second), t0.Add(4 * time.Second)}
+	assert.Less(t, f.probeFor(11), f.reset.latest)
+	f.spurned = maxSpurned
+	assert.GreaterOrEqual(t, f.probeFor(11), f.reset.latest)
+}

@@ -127,7 +127,7 @@ func (f *Forecast) probeFor(need float64) instant {
 		return f.latest.RetryAt
 	case f.reset.latest == 0, f.trust > 0 && f.sent.total() > f.latest.proven: // probes in flight may take what the reset brings
 		return at
-	case f.period.failedAt > f.openedAt && !f.dripping():
+	case f.period.failedAt > f.openedAt && !f.dripping(), f.spurned >= maxSpurned:
 		at = never
 	case f.countsDown():
 		at = max(at, f.reset.earliest.Add(f.margin()))

@@ -41,8 +41,8 @@ const (
 	// plenty is more than a reset that means the next token can be seen to bring.
 	plenty = 4
 
-	// After maxSpurned refusals in a row, each at the stated time, a crowd is being told of the same token.
-	// To keep coming then would use up a call's attempts.
+	// After maxSpurned refusals in a row, more of the same would use up a call's attempts. So a probe waits
+	// for the reset. If they came at stated times, a crowd is being told of the same token, and it scatters.
 	maxSpurned = 4
 
 	// staleCredit is how long credit in a quota that strangers share is believed.

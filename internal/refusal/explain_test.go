@@ -173,3 +173,11 @@ func TestOnlyTheTrialOfAGuessYieldsToACallThatCannotWait(t *testing.T) {
 		assert.Equal(t, holds, q.hold(&Request{Hurried: true}, t0).Until > t0, proof)
 	}
 }
+
+func TestARetryThatEndsASpellOfNewCallsShowsThatRetriesAreNotFutile(t *testing.T) {
+	for newcomers, futile := range map[int]bool{1: true, 2: false} {
+		q := inquiry{futility: futility{admitted: 100, refused: 4, vain: 20}, spell: spell{refusals: newcomers, newcomers: newcomers}}
+		q.admitted(sending{left: t0}, true)
+		assert.Equal(t, futile, q.retriesAreFutile(), newcomers)
+	}
+}

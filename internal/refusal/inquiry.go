@@ -189,6 +189,9 @@ func (q *inquiry) ended(left clock.Instant, v Verdict) {
 func (q *inquiry) admitted(s sending, retry bool) {
 	q.futility.admit(retry)
 	if q.spell.endedBy(s) {
+		if retry && q.spell.newcomers > 1 { // new calls were refused too, and waiting has helped
+			q.futility.vain = 0
+		}
 		if probe := q.spell.probe; probe.left != 0 && probe.left < s.left {
 			s = probe
 		}
