@@ -3,6 +3,7 @@ package pacer_test
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
@@ -16,6 +17,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"example.com/pacer"
+	"example.com/pacer/pacertest"
+	"example.com/pacer/server"
 )
 
 // A farFleet is a store that is further away.
@@ -453,4 +456,33 @@ func TestProgramsThatEndLeaveNoLeaseBehind(t *testing.T) {
 		programs.Wait()
 		assert.Less(t, api.admitted[399].Sub(api.admitted[200]), 2500*time.Millisecond, "a lease takes longer to end")
 	})
+}
+
+// A replica that gave back the lease that it had while it asked for the one that it lacked would never have both.
+func TestReplicaKeepsOneLeaseWhileItAsksForAnother(t *testing.T) {
+	for seed := range uint64(10) {
+		inFleetBubble(t, fmt.Sprint(seed), func(t *testing.T) {
+			srv := pacertest.NewServer(t, pacertest.Limited(
+				server.Rule{Name: "small", Limit: server.PerSecond(30)},
+				server.Rule{Name: "large", Limit: server.PerSecond(100), Algorithm: server.SlidingLog},
+			), pacertest.InMemory(), pacertest.WithLatency(10*time.Millisecond), pacertest.WithJitter(10*time.Millisecond))
+			var workers sync.WaitGroup
+			for i, replica := range (&memoryFleet{}).replicas(3, srv.Transport()) {
+				for j := range 6 {
+					workers.Go(func() {
+						rng := rand.New(rand.NewPCG(seed, uint64(6*i+j)))
+						for range 20 {
+							ctx, cancel := context.WithCancel(t.Context())
+							timer := time.AfterFunc(10*time.Second, cancel)
+							assert.NoError(t, get(ctx, replica, srv.URL).err)
+							timer.Stop()
+							cancel()
+							time.Sleep(time.Duration(rng.IntN(2)*rng.IntN(1500)) * time.Millisecond)
+						}
+					})
+				}
+			}
+			workers.Wait()
+		})
+	}
 }

@@ -45,6 +45,9 @@ func (m *Member) Check(r *Request, ahead []queue.Hold, ready bool, now clock.Ins
 		m.keep(m.view, now)
 		h.extend(m.checkClaim(claim{m.purse(statedKey), &m.view.Stated, 1}, r, nil, ready, now))
 	}
+	if ready && h.Unasked {
+		m.wantAll(r)
+	}
 	if !m.fresh(now) && (leased || !m.vouched) {
 		m.wantsView = m.wantsView || h.Until <= now
 		if h.Unasked = true; h.Until <= now && !r.Impatient {
@@ -55,6 +58,19 @@ func (m *Member) Check(r *Request, ahead []queue.Hold, ready bool, now clock.Ins
 		h.Until = now.Add(contactStep)
 	}
 	return h
+}
+
+// wantAll keeps the leases that r has while it asks for another. Were they given back as idle, it would never have them all.
+func (m *Member) wantAll(r *Request) {
+	claims, _, _ := m.claims(make([]claim, 0, 4), r)
+	if m.Strict() {
+		claims = append(claims, claim{m.purse(statedKey), &m.view.Stated, 1})
+	}
+	for _, k := range claims {
+		if m.spendable(k.purse, k.counter) >= k.weight-crumb {
+			k.purse.wanted, k.purse.weight, k.purse.done = true, k.weight, false
+		}
+	}
 }
 
 // Ask reports whether the store has yet to be asked for a request that has just come, and if so sees that it is.
