@@ -11,7 +11,7 @@ type word struct {
 	counts   bool    // it has been found full, or has fallen a good way from its top
 	slips    int     // answers that no single count explains, whichever way requests are divided
 	refusals int     // of scouts; one that shows the counter to be dry counts as enough
-	zeros    int     // admissions in a row that showed nothing to remain
+	zeros    int     // answers in a row that showed nothing to remain, and were not refused for that
 	scouts   int     // that it admitted since it became suspect
 }
 

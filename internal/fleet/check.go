@@ -43,7 +43,7 @@ func (m *Member) Check(r *Request, ahead []queue.Hold, ready bool, now clock.Ins
 	}
 	if m.Strict() {
 		m.keep(m.view, now)
-		h.extend(m.checkClaim(claim{m.purse(statedKey), &m.view.Stated, 1}, r, nil, ready, now))
+		h.extend(m.checkClaim(m.statedClaim(), r, nil, ready, now))
 	}
 	if ready && h.Unasked {
 		m.wantAll(r)
@@ -64,14 +64,22 @@ func (m *Member) Check(r *Request, ahead []queue.Hold, ready bool, now clock.Ins
 func (m *Member) wantAll(r *Request) {
 	claims, _, _ := m.claims(make([]claim, 0, 4), r)
 	if m.Strict() {
-		claims = append(claims, claim{m.purse(statedKey), &m.view.Stated, 1})
+		claims = append(claims, m.statedClaim())
 	}
 	for _, k := range claims {
-		if m.spendable(k.purse, k.counter) >= k.weight-crumb {
-			k.purse.wanted, k.purse.weight, k.purse.done = true, k.weight, false
+		if !m.lacksLease(k) {
+			k.want()
 		}
 	}
 }
+
+func (m *Member) statedClaim() claim { return claim{m.purse(statedKey), &m.view.Stated, 1} }
+
+// want notes that a request waits with k.
+func (k claim) want() { k.purse.wanted, k.purse.weight, k.purse.done = true, k.weight, false }
+
+// lacksLease reports whether too little is left of the replica's leases for k.
+func (m *Member) lacksLease(k claim) bool { return m.spendable(k.purse, k.counter) < k.weight-crumb }
 
 // Ask reports whether the store has yet to be asked for a request that has just come, and if so sees that it is.
 func (m *Member) Ask(r *Request, ready bool, now clock.Instant) bool {
@@ -138,11 +146,11 @@ func (m *Member) checkClaim(k claim, r *Request, ahead []queue.Hold, ready bool,
 		return h
 	}
 	if ready {
-		p.wanted, p.weight, p.done = true, k.weight, false
+		k.want()
 	}
 	opens := m.opensAt(p, c, k.weight, now)
 	if opens <= now {
-		h.Unasked = ready && (m.spendable(p, c) < k.weight-crumb || !m.leasesHold(now) || p.urgent(c))
+		h.Unasked = ready && (m.lacksLease(k) || !m.leasesHold(now) || p.urgent(c))
 		return h
 	}
 	// Nothing is left for anyone. Only an answer that somebody awaits could show otherwise.
@@ -211,7 +219,7 @@ func (m *Member) turnAt(k claim, hurried bool, now clock.Instant) clock.Instant 
 	// Its own refusal stops it until that is stored. The times alone cannot tell when, since the record's shift as the clock is set.
 	untold := p.unsent.reading.Refused || p.sending.reading.Refused
 	refused := untold && p.latest(c) == &p.heard && p.heard.Left >= c.MissedAt
-	if !found || refused || !m.leasesHold(now) || m.spendable(p, c) < k.weight-crumb {
+	if !found || refused || !m.leasesHold(now) || m.lacksLease(k) {
 		return clock.Never
 	}
 	need := place.need + c.margin(k.weight)
